@@ -1,0 +1,1 @@
+"""The compiled core: bytes to masks, masks to record bounds, bounds to Python objects."""

@@ -1,0 +1,3 @@
+HEADER_SIZE: int
+
+def find_marker(data: bytes, first_bit: int, limit: int) -> tuple[int, bool] | None: ...

@@ -1,0 +1,214 @@
+"""The cursor, a reader's place in its records, and the iterators that a user's `for` loop calls."""
+
+cimport cython
+from cpython.long cimport PyLong_FromLongLong
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_SET_ITEM
+from libc.stdint cimport int64_t
+from posix.types cimport pid_t
+from posix.unistd cimport getpid
+
+from fastsplit._kernels.scanner cimport Scanner
+from fastsplit._kernels.window cimport Window, field, key_end, record_position, record_value
+
+from fastsplit.errors import ReaderStateError
+
+
+cdef extern from "Python.h":
+    bint PyObject_GC_IsTracked(object)
+    void PyObject_GC_Track(void*)
+
+cdef enum Move:
+    TO_SCANNER
+    TO_WINDOW
+    TO_END
+
+
+@cython.final
+cdef class Cursor:
+    """Steps through the windows of each scanner in turn. `scanners` is a generator, which owns the files.
+
+    A failure is raised again by every later step, so that it can never pass for the end of the input.
+    """
+
+    cdef object scanners
+    cdef Scanner scanner
+    cdef readonly Window window  # The latest one, if the current scanner has given any.
+    cdef readonly Py_ssize_t index  # Its first record that has not been delivered.
+    cdef Py_ssize_t limit  # Its count, or 0 if every step must go through `move`.
+    cdef readonly Py_ssize_t number  # How many scanners have been read to their end.
+    cdef bint exhausted
+    cdef int64_t counted
+    cdef Py_ssize_t scale
+    cdef Py_ssize_t skipped_before
+    cdef bint busy
+    cdef pid_t process
+    cdef object error
+
+    def __cinit__(self, scanners):
+        self.scanners = scanners
+        self.scale = 1
+
+    @property
+    def skipped(self):
+        """How many overlong records have been passed over."""
+        return self.skipped_before + (0 if self.scanner is None else self.scanner.skipped)
+
+    def start(self):
+        """Open the first file, unless that has been done."""
+        self.move(TO_SCANNER)
+
+    def next_window(self, Py_ssize_t scale=1):
+        """A window of the next records, which all count as delivered, or None. `scale` enlarges it."""
+        self.scale = scale
+        if self.index >= self.limit and not self.move(TO_WINDOW):
+            return None
+        self.window.drop(self.index)
+        self.index = self.limit = self.window.count
+        return self.window
+
+    def count(self):
+        """Pass over the remaining records and return their number."""
+        self.move(TO_END)
+        return self.counted
+
+    def close(self):
+        self.limit = 0
+        self.error = ReaderStateError("the reader is closed", remedy="Create a new one")
+        if not self.busy:
+            self.release()
+
+    cdef int release(self) except -1:
+        self.skipped_before, self.scanner = self.skipped, None
+        self.scanners.close()
+        return 0
+
+    cdef bint move(self, Move goal) except -1:
+        """Go on to `goal`. False if the input ends first."""
+        cdef bint arrived
+        if self.busy:
+            raise ReaderStateError("another thread is using this reader", remedy="Give each thread a split")
+        if self.error is not None:
+            raise self.error
+        if self.process and self.process != getpid():
+            raise ReaderStateError("the reader was started before a fork", remedy="Create it in the child")
+        self.process = getpid()
+        self.busy = True
+        try:
+            arrived = self.step(goal)
+            if self.error is not None:  # Closed by another thread meanwhile.
+                raise self.error
+            return arrived
+        except BaseException as error:
+            self.limit, self.error = 0, error
+            self.release()
+            raise
+        finally:
+            self.busy = False
+
+    cdef bint step(self, Move goal) except -1:
+        cdef Window window
+        cdef Py_ssize_t records
+        if goal == TO_END:
+            self.counted, self.limit = max(self.limit - self.index, 0), 0
+        while not self.exhausted and self.error is None:
+            if self.scanner is None:
+                self.scanner = next(self.scanners, None)
+                self.exhausted = self.scanner is None
+                continue
+            if goal == TO_SCANNER:
+                return True
+            if goal == TO_END:
+                records = self.scanner.count_some()
+                self.counted += records
+                if records:
+                    continue
+            else:
+                window = self.scanner.next_window(self.scale * self.scanner.rules.window_size)
+                if window is not None:
+                    self.window, self.index, self.limit = window, 0, window.count
+                    return True
+            self.skipped_before += self.scanner.skipped
+            self.number += 1
+            self.index = self.limit = 0
+            self.scanner = self.window = None
+        return False
+
+
+cdef class Records:
+    """An iterator over a cursor. Closing it closes the cursor's files."""
+
+    cdef Cursor cursor
+
+    def __cinit__(self, Cursor cursor not None):
+        self.cursor = cursor
+
+    def __iter__(self):
+        return self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.cursor.close()
+
+
+@cython.final
+cdef class Values(Records):
+    """Yields each record's value."""
+
+    def __next__(self):
+        cdef Cursor cursor = self.cursor
+        if cursor.index >= cursor.limit and not cursor.move(TO_WINDOW):
+            raise StopIteration
+        value = record_value(cursor.window, cursor.index)
+        cursor.index += 1
+        return value
+
+
+@cython.final
+cdef class Pairs(Records):
+    """Yields `(key, value)` for each record."""
+
+    cdef tuple older, newer
+
+    def __cinit__(self, *_):
+        self.older, self.newer = tuple([None, None]), tuple([None, None])
+
+    def __next__(self):
+        cdef Cursor cursor = self.cursor
+        if cursor.index >= cursor.limit and not cursor.move(TO_WINDOW):
+            raise StopIteration
+        cdef Window window = cursor.window
+        cdef Py_ssize_t record = cursor.index
+        if window.separator is not None:
+            key = field(window, record, window.starts[record], key_end(window, record))
+        elif window.key is not None:
+            key = window.key
+        else:
+            key = PyLong_FromLongLong(record_position(window, record))
+        value = record_value(window, record)
+        cursor.index += 1
+
+        # As `enumerate` does, refill a tuple that the loop has let go of. A loop variable holds the newer one.
+        pair = self.older
+        self.older = self.newer
+        if (<PyObject*>pair).ob_refcnt == 1:
+            refill(pair, 0, key)
+            refill(pair, 1, value)
+            if window.key is not None and not PyObject_GC_IsTracked(pair):
+                PyObject_GC_Track(<void*>pair)
+        else:
+            pair = key, value
+        self.newer = pair
+        return pair
+
+
+cdef inline void refill(tuple pair, Py_ssize_t slot, object item):
+    cdef PyObject* old = PyTuple_GET_ITEM(pair, slot)
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(pair, slot, item)
+    Py_DECREF(<object>old)

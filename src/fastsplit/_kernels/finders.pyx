@@ -1,0 +1,246 @@
+"""Finders for records that end at a line end, at a delimiter, after a fixed length, or with the file."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from fastsplit._kernels.scanner cimport STRIP_BLOCKS, append_bits, end_record
+from fastsplit._kernels.simd cimport (
+    COUNT_BLOCKS, SAW_NON_ASCII, SAW_WATCHED, Backend, load_word, low_bits, lowest_bit, popcount, prefetch,
+)
+from fastsplit._kernels.window cimport record_position
+
+from fastsplit.errors import TruncatedRecordError
+
+cdef enum:
+    LOOK_BACK = 1 << 16  # How far to look for the last delimiter, before giving up on counting in place.
+
+
+cdef class LineFinder(Finder):
+    """Records end at LF, CR or CRLF."""
+
+    cdef void find(self, Window window) nogil:
+        cdef uint64_t masks[STRIP_BLOCKS + 1]
+        cdef bint saw_cr
+        cdef Py_ssize_t length = self.line_masks(window, masks, &saw_cr)
+        self.end_lines(window, masks, length, saw_cr)
+
+    cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks, bint* saw_cr) nogil:
+        """Mark every CR and LF from `scanned` on. Return how many bytes the masks cover.
+
+        A CR in the last byte is left for the next call, which can see whether an LF follows.
+        """
+        cdef uint64_t cr[STRIP_BLOCKS + 1]
+        cdef const uint8_t* data = window.data + self.scanned
+        cdef Py_ssize_t length = window.size - self.scanned - (window.data[window.size - 1] == CR)
+        cdef Py_ssize_t i, blocks = (length + 63) // 64
+        cdef int flags = self.backend.match(data, blocks, LF, CR, masks)
+        if flags & SAW_NON_ASCII:
+            window.is_ascii = False
+        saw_cr[0] = flags & SAW_WATCHED
+        if saw_cr[0]:
+            self.backend.match(data, blocks, CR, CR, cr)
+            for i in range(blocks):
+                masks[i] |= cr[i]
+            masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
+        return length
+
+    cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length, bint saw_cr) nogil:
+        """End a record at each marked byte, except for the LF of a CRLF."""
+        cdef int64_t* ends = window.ends
+        cdef int64_t* starts = window.starts
+        cdef Py_ssize_t i, end, start, count = window.count
+        cdef Py_ssize_t found = collect(ends + count, masks, length, self.scanned) - ends
+        if saw_cr:
+            start = starts[count]
+            for i in range(count, found):
+                end = ends[count] = ends[i]
+                count += end >= start
+                start = starts[count] = end + line_end_width(window.data + end)
+        else:
+            for i in range(count, found):
+                starts[i + 1] = ends[i] + 1
+            count = found
+        window.count = count
+        self.scanned += length
+
+    cdef int finish(self, Window window, Py_ssize_t bom) except -1:
+        if self.scanned < window.size:  # The last byte is a CR.
+            end_record(window, self.scanned, window.size)
+            self.scanned = window.size
+        return Finder.finish(self, window, bom)
+
+    cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
+        cdef Py_ssize_t end = length[0] - 1  # The last byte may be half of a CRLF.
+        cdef Py_ssize_t least = max(end - LOOK_BACK, 0)
+        while end > least and data[end - 1] != LF and not (data[end - 1] == CR and data[end] != LF):
+            end -= 1
+        if end <= least:
+            return 0
+        length[0] = end
+        return count_ends(self.backend, data, end, LF, CR)
+
+
+cdef inline int64_t* collect(int64_t* out, const uint64_t* masks, Py_ssize_t length, int64_t base) nogil:
+    cdef Py_ssize_t i
+    for i in range((length + 63) // 64):
+        out = append_bits(out, masks[i], base + 64 * i)
+    return out
+
+
+cdef Py_ssize_t count_ends(
+    const Backend* backend, const uint8_t* data, Py_ssize_t length, uint8_t lf, uint8_t cr
+) nogil:
+    """Count `lf`, `cr` and the pair `cr lf`. With `cr` equal to `lf`, count that one byte."""
+    cdef uint64_t lfs[COUNT_BLOCKS]
+    cdef uint64_t crs[COUNT_BLOCKS]
+    cdef uint64_t after_cr = 0
+    cdef Py_ssize_t i, blocks, found, done = 0, total = 0
+    while length - done >= 64:
+        blocks = min((length - done) // 64, <Py_ssize_t>COUNT_BLOCKS)
+        for i in range(blocks, 2 * blocks):
+            prefetch(data + done + 64 * i)
+        found = backend.count(data + done, blocks, lf, cr) if cr != lf and not after_cr else -1
+        if found < 0:
+            found = 0
+            backend.match(data + done, blocks, lf, lf, lfs)
+            if cr != lf:
+                backend.match(data + done, blocks, cr, cr, crs)
+                for i in range(blocks):
+                    # bytes  a CR LF b LF
+                    # ends   .  1  . .  1    An LF after a CR is dropped, so that CRLF counts once.
+                    lfs[i] = crs[i] | lfs[i] & ~(crs[i] << 1 | after_cr)
+                    after_cr = crs[i] >> 63
+            for i in range(blocks):
+                found += popcount(lfs[i])
+        total += found
+        done += 64 * blocks
+    for i in range(done, length):
+        total += data[i] == cr or data[i] == lf and not after_cr
+        after_cr = data[i] == cr
+    return total
+
+
+@cython.final
+cdef class DelimiterFinder(Finder):
+    """Records end at `delimiter`. Matches are leftmost and do not overlap."""
+
+    cdef bytes delimiter
+    cdef const uint8_t* needle
+    cdef Py_ssize_t width
+    cdef uint64_t head, head_mask  # The first eight bytes, to compare as one word.
+
+    def __cinit__(self, bytes delimiter not None):
+        cdef uint8_t head[8]
+        self.delimiter = delimiter
+        self.needle = delimiter
+        self.width = len(delimiter)
+        if self.width == 0:
+            raise ValueError("empty delimiter")
+        memset(head, 0, 8)
+        memcpy(head, self.needle, min(self.width, 8))
+        self.head, self.head_mask = load_word(head), low_bits(8 * self.width)
+
+    cdef void find(self, Window window) nogil:
+        cdef uint64_t masks[STRIP_BLOCKS]
+        cdef uint64_t lasts[STRIP_BLOCKS]
+        cdef uint64_t mask
+        cdef const uint8_t* data = window.data
+        cdef int64_t* ends = window.ends
+        cdef int64_t* starts = window.starts
+        cdef Py_ssize_t width = self.width, count = window.count, start = starts[count]
+        cdef Py_ssize_t length = window.size - (width - 1) - self.scanned  # Places where a match can begin.
+        cdef Py_ssize_t i, at, base, blocks = (length + 63) // 64
+        cdef int flags
+        cdef uint8_t last
+        if length <= 0:
+            window.is_ascii = False
+            return
+        flags = self.backend.match(data + self.scanned, blocks, self.needle[0], 0, masks)
+        masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
+        if width == 1:
+            window.count = collect(ends + count, masks, length, self.scanned) - ends
+            for i in range(count, window.count):
+                starts[i + 1] = ends[i] + 1
+        else:
+            # A candidate has the right first and last bytes; only those are compared in full.
+            last = self.needle[width - 1]
+            flags |= self.backend.match(data + self.scanned + width - 1, blocks, last, 0, lasts)
+            for i in range(blocks):
+                mask, base = masks[i] & lasts[i], self.scanned + 64 * i
+                while mask:
+                    at = base + lowest_bit(mask)
+                    mask &= mask - 1
+                    if at >= start and self.matches(data + at):
+                        ends[count] = at
+                        count += 1
+                        start = starts[count] = at + width
+            window.count = count
+        if flags & SAW_NON_ASCII or width > 64:
+            window.is_ascii = False
+        self.scanned = max(self.scanned + length, start)
+
+    cdef inline bint matches(self, const uint8_t* at) nogil:
+        if load_word(at) & self.head_mask != self.head:
+            return False
+        return self.width <= 9 or memcmp(at + 8, self.needle + 8, self.width - 9) == 0
+
+    cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
+        cdef Py_ssize_t end = length[0], least = max(end - LOOK_BACK, 0)
+        if self.width > 1:
+            return 0
+        while end > least and data[end - 1] != self.needle[0]:
+            end -= 1
+        if end == least:
+            return 0
+        length[0] = end
+        return count_ends(self.backend, data, end, self.needle[0], self.needle[0])
+
+
+@cython.final
+cdef class FixedFinder(Finder):
+    """Records of `length` bytes."""
+
+    cdef Py_ssize_t length
+
+    def __cinit__(self, Py_ssize_t length):
+        if length < 1:
+            raise ValueError("record length below 1")
+        self.length = length
+        self.drops_bom = False
+
+    cdef void find(self, Window window) nogil:
+        cdef Py_ssize_t end = window.starts[window.count] + self.length
+        while end <= window.size:
+            end_record(window, end, end)
+            end += self.length
+        self.scanned = window.size
+
+    cdef Py_ssize_t settled(self):
+        return 0  # The format checks the length against the limit, once.
+
+    cdef int finish(self, Window window, Py_ssize_t bom) except -1:
+        if window.size:
+            raise TruncatedRecordError(
+                f"the last record has {window.size} of {self.length} bytes",
+                window.path,
+                record_position(window, 0),
+                "Check record_length, or whether the file was cut short",
+            )
+        return 0
+
+    cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
+        length[0] -= length[0] % self.length
+        return length[0] // self.length
+
+
+@cython.final
+cdef class WholeFinder(Finder):
+    """The whole input is one record, even if it is empty."""
+
+    def __cinit__(self, bint drops_bom):
+        self.drops_bom = drops_bom
+
+    cdef int finish(self, Window window, Py_ssize_t bom) except -1:
+        end_record(window, window.size, window.size)
+        return 0

@@ -1,0 +1,67 @@
+"""Packs a window's values into one buffer, for Arrow or for output."""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from fastsplit._kernels.window cimport Window
+
+from fastsplit.errors import RecordTooLongError
+
+cdef enum:
+    STEP = 32  # Whole steps are copied, past a value's end too: that beats an exact `memcpy` on short ones.
+
+
+cdef inline void copy_over(char* target, const uint8_t* source, Py_ssize_t length) nogil:
+    """Both buffers must have `4 * STEP` bytes to spare."""
+    if length <= STEP:
+        memcpy(target, source, STEP)
+    elif length <= 4 * STEP:
+        memcpy(target, source, 4 * STEP)
+    else:
+        memcpy(target, source, length)
+
+
+def pack(Window window not None, bytes terminator not None, bint keys):
+    """The values, or the keys, each followed by `terminator`, and the 32-bit offsets of their bounds."""
+    cdef const int64_t* starts = window.starts
+    cdef const int64_t* ends = window.ends
+    if window.separator is not None:
+        bounds = window.packed_key_ends() if keys else window.packed_starts()
+        if keys:
+            ends = <const int64_t*>PyBytes_AS_STRING(bounds)
+        else:
+            starts = <const int64_t*>PyBytes_AS_STRING(bounds)
+    cdef Py_ssize_t i, length, at = 0, count = window.count, width = len(terminator)
+    cdef Py_ssize_t most = window.starts[count] + count * width
+    if most > INT32_MAX:
+        raise RecordTooLongError("a batch of over 2 GiB cannot be packed", window.path, window.position(0))
+    data = PyBytes_FromStringAndSize(NULL, most + 4 * STEP)
+    packed_offsets = PyBytes_FromStringAndSize(NULL, (count + 1) * sizeof(int32_t))
+    cdef char* target = PyBytes_AS_STRING(data)
+    cdef int32_t* offsets = <int32_t*>PyBytes_AS_STRING(packed_offsets)
+    cdef const uint8_t* source = window.data
+    cdef const char* ending = terminator
+    with nogil:
+        for i in range(count):
+            offsets[i] = at
+            length = ends[i] - starts[i]
+            copy_over(target + at, source + starts[i], length)
+            at += length
+            if width == 1:
+                target[at] = ending[0]
+            elif width:
+                memcpy(target + at, ending, width)
+            at += width
+        offsets[count] = at
+    return memoryview(data)[:at], packed_offsets
+
+
+def is_terminated_by(Window window not None, uint8_t terminator):
+    """Whether the window already holds just its values, each followed by that one byte."""
+    cdef Py_ssize_t i
+    cdef int64_t differs = window.separator is not None
+    with nogil:
+        for i in range(window.count):
+            differs |= window.starts[i + 1] - window.ends[i] - 1 | window.data[window.ends[i]] ^ terminator
+    return not differs

@@ -1,0 +1,4 @@
+from fastsplit._kernels.finders import LineFinder
+
+class RowFinder(LineFinder):
+    def __init__(self, separators: bytes, quote: int, escape: int, multiline: bool, at_top: bool) -> None: ...

@@ -1,0 +1,32 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        SAW_WATCHED "FS_SAW_WATCHED"
+        SAW_NON_ASCII "FS_SAW_NON_ASCII"
+        COUNT_BLOCKS "FS_COUNT_BLOCKS"
+
+    ctypedef struct Backend "fs_backend":
+        const char* name
+        int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint8_t watched, uint64_t* masks) nogil
+        int (*count)(const uint8_t*, size_t blocks, uint8_t wanted, uint8_t watched) nogil
+
+    const Backend* fs_backends()
+    uint64_t load_word "fs_load_word"(const uint8_t*)
+
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+    int popcount "__builtin_popcountll"(uint64_t)
+    void prefetch "__builtin_prefetch"(const void*)
+
+cdef enum:
+    LF = 10
+    CR = 13
+
+
+cdef const Backend* chosen_backend() nogil
+
+
+cdef inline uint64_t low_bits(Py_ssize_t count) nogil:
+    """A mask of the lowest `count` bits, for a count of 0 or more."""
+    return ~(<uint64_t>0) if count >= 64 else ((<uint64_t>1) << count) - 1
