@@ -1,0 +1,66 @@
+"""Hadoop's glob syntax: `*`, `?`, `[a-z]`, `[!a]`, `[^a]`, `{a,b}` and `\\` to escape."""
+
+import re
+from itertools import pairwise
+
+from fastsplit.errors import ConfigError
+
+_TOKEN = re.compile(r"\\.|\[[!^]?+(?:\\.|[^\]\\/])+\]|.", re.DOTALL)
+
+
+def is_pattern(path: str) -> bool:
+    return any(char in path for char in "*?[{\\")
+
+
+def alternatives(pattern: str) -> list[str]:
+    """The patterns that the braces stand for. They may nest, and hold `/`."""
+    depth, cuts = 0, []
+    for token in _TOKEN.finditer(pattern):
+        if token[0] == "{":
+            depth += 1
+        if depth == 1 and token[0] in ("{", ",", "}"):
+            cuts.append(token.start())
+        if token[0] == "}" and depth:
+            depth -= 1
+            if depth == 0:
+                before, after = pattern[: cuts[0]], pattern[cuts[-1] + 1 :]
+                choices = [pattern[start + 1 : end] for start, end in pairwise(cuts)]
+                return [full for choice in choices for full in alternatives(before + choice + after)]
+    if depth:
+        raise _illegal(pattern, "a { is never closed")
+    return [pattern]
+
+
+def compile_name(part: str, pattern: str) -> str | re.Pattern[str]:
+    """One component of a `pattern` that has no braces: the name itself, or an expression for names."""
+    tokens = _TOKEN.findall(part)
+    if "[" in tokens:
+        raise _illegal(pattern, "a [ is never closed")
+    if not any(token in "*?" or token[0] == "[" for token in tokens):
+        return "".join(token[-1] for token in tokens)
+    # What follows each star but the last takes its first fit for good, so that matching stays linear.
+    runs = [""]
+    for token in tokens:
+        if token == "*":
+            runs.append("")
+        else:
+            runs[-1] += _translate(token)
+    middle = "".join(f"(?>.*?{run})" for run in runs[1:-1])
+    try:
+        return re.compile(runs[0] + middle + (f".*{runs[-1]}" if len(runs) > 1 else ""), re.DOTALL)
+    except re.error as error:
+        raise _illegal(pattern, error.msg) from None
+
+
+def _translate(token: str) -> str:
+    if token == "?":
+        return "."
+    if token[0] != "[":
+        return re.escape(token[-1])
+    negated = token[1] in "!^"
+    members = re.findall(r"\\.|.", token[1 + negated : -1], re.DOTALL)
+    return "[" + "^" * negated + "".join(m if m == "-" else re.escape(m[-1]) for m in members) + "]"
+
+
+def _illegal(pattern: str, why: str) -> ConfigError:
+    return ConfigError(f"no such file, and not a valid pattern: {why}", pattern, None, "Check the path")

@@ -1,0 +1,93 @@
+"""Turns paths, directories and globs into a list of files, by the same rules on every store."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from fastsplit.errors import InputIsADirectoryError, InputNotFoundError
+from fastsplit.storage import globs
+from fastsplit.storage.store import FileStatus, Kind, Store
+
+PathFilter = Callable[[str], object]
+
+
+def list_files(store: Store, path: str, recursive: bool, path_filter: PathFilter | None) -> list[FileStatus]:
+    """The files that one absolute path or pattern stands for. A path that exists is never a pattern."""
+    literal = store.status(path)
+    if literal is not None:
+        files = _files_of(store, [literal], recursive, path_filter)
+    elif globs.is_pattern(path):
+        found = {match.path: match for choice in globs.alternatives(path) for match in _glob(store, choice)}
+        matches = [found[name] for name in sorted(found) if _is_visible(name.rpartition("/")[2])]
+        if not matches:
+            raise InputNotFoundError("the pattern matches no files", path, None, "Check the pattern")
+        files = _files_of(store, matches, recursive or "**" in path.split("/"), path_filter)
+        files = list({file.path: file for file in files}.values())  # `**` matches a file and its parents.
+    else:
+        raise InputNotFoundError("no such file or directory", path, None, "Check the path")
+    return files if path_filter is None else [file for file in files if path_filter(file.path)]
+
+
+def _is_visible(name: str) -> bool:
+    return name[:1] not in ("_", ".")
+
+
+def _files_of(
+    store: Store, matches: Iterable[FileStatus], recursive: bool, path_filter: PathFilter | None
+) -> list[FileStatus]:
+    files = []
+    for match in matches:
+        if match.kind is not Kind.DIRECTORY:
+            files.append(match)
+            continue
+        for child in _walk(store, match.path) if recursive else store.children(match.path, _is_visible):
+            if child.kind is not Kind.DIRECTORY:
+                files.append(child)
+            elif not recursive and (path_filter is None or path_filter(child.path)):
+                remedy = "Pass recursive=True, or leave it out with a glob or path_filter="
+                raise InputIsADirectoryError("the input has a subdirectory", child.path, None, remedy)
+    return files
+
+
+def _walk(store: Store, directory: str, above: tuple[object, ...] = ()) -> Iterator[FileStatus]:
+    """Everything visible below `directory`, depth first. A link to a directory above is passed over."""
+    above = (*above, store.identity(directory))
+    for child in store.children(directory, _is_visible):
+        if child.kind is not Kind.DIRECTORY:
+            yield child
+        elif store.identity(child.path) not in above:
+            yield child
+            yield from _walk(store, child.path, above)
+
+
+def _glob(store: Store, pattern: str) -> list[FileStatus]:
+    """What a pattern with no braces matches."""
+    scheme, separator, rest = pattern.rpartition("://")
+    root, *parts = rest.rstrip("/").split("/")
+    if parts[-1:] == ["**"]:
+        parts.append("*")
+    directories = [scheme + separator + root]
+    for part in parts[:-1]:
+        if part == "**":
+            directories += [
+                each.path
+                for top in _existing(store, directories)
+                for each in _walk(store, top)
+                if each.kind is Kind.DIRECTORY
+            ]
+        elif isinstance(name := globs.compile_name(part, pattern), str):
+            directories = [f"{directory}/{name}" for directory in directories]
+        else:
+            matches = _children(store, directories, name.fullmatch)
+            directories = [match.path for match in matches if match.kind is Kind.DIRECTORY]
+    name = globs.compile_name(parts[-1] if parts else "", pattern)
+    if isinstance(name, str):
+        return list(filter(None, (store.status(f"{directory}/{name}") for directory in directories)))
+    return _children(store, directories, name.fullmatch)
+
+
+def _existing(store: Store, directories: list[str]) -> list[str]:
+    statuses = filter(None, (store.status(directory or "/") for directory in directories))
+    return [status.path for status in statuses if status.kind is Kind.DIRECTORY]
+
+
+def _children(store: Store, directories: list[str], wanted: PathFilter) -> list[FileStatus]:
+    return [child for directory in _existing(store, directories) for child in store.children(directory, wanted)]

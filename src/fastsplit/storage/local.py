@@ -1,0 +1,141 @@
+"""Local files, read through memory maps."""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+
+from fastsplit._kernels import files
+from fastsplit._kernels.maps import Map
+from fastsplit.errors import file_changed, input_error
+from fastsplit.splits import FileSplit
+from fastsplit.storage.store import (
+    DEFAULT_BLOCK_SIZE,
+    BlockLocation,
+    Buffer,
+    FileStatus,
+    Kind,
+    Source,
+    Store,
+)
+from fastsplit.storage.streams import STDIN, StreamSource, open_stream
+
+MAP_SIZE = 8 << 20  # A file is mapped a piece at a time, which keeps resident memory flat.
+READ_SIZE = 256 << 10  # Up to this size, one read is faster than a map.
+ACTIVE_SECONDS = 24 * 3600  # A file modified this recently may still be growing.
+
+_KINDS = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.DIRECTORY}
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+
+
+class LocalStore(Store):
+    def __init__(self, mmap: bool = True) -> None:
+        self._mmap = mmap
+
+    def absolute(self, path: str) -> str:
+        if path == STDIN:
+            return path
+        if not path.startswith("/"):
+            path = f"{os.getcwd()}/{path}"
+        # Dropping `..` would be wrong after a symbolic link.
+        return path if "/.." in path else os.path.normpath(path)
+
+    def status(self, path: str) -> FileStatus | None:
+        if path == STDIN:
+            return FileStatus(path, 0, None, Kind.STREAM)
+        found = _examine([path])
+        return found[0] if found else None
+
+    def children(self, directory: str, wanted: Callable[[str], object]) -> list[FileStatus]:
+        try:
+            names = sorted(filter(wanted, os.listdir(directory)))
+        except OSError as error:
+            raise input_error(error, directory) from None
+        prefix = directory.rstrip("/") + "/"
+        # A pipe or socket that lies about in a directory is no input: opening it could wait for ever.
+        return [child for child in _examine([prefix + name for name in names]) if child.kind is not Kind.STREAM]
+
+    def identity(self, directory: str) -> object:
+        return os.path.realpath(directory)
+
+    def block_locations(self, file: FileStatus) -> list[BlockLocation]:
+        return [BlockLocation(0, file.size, ("localhost",))] if file.size else []
+
+    def open(self, split: FileSplit) -> Source:
+        path, file = split.path, getattr(split, "file", None)
+        if file is not None or path == STDIN:
+            return open_stream(path, file)
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                if _is_stream(descriptor):
+                    return StreamSource(path, open(descriptor, "rb", 0), owned=True)
+            except BaseException:
+                os.close(descriptor)
+                raise
+            return LocalSource(files.PinnedFile(path, descriptor, split.version), self._mmap)
+        except FileNotFoundError as error:
+            raise (file_changed(path, "it is gone") if split.version else input_error(error, path)) from None
+        except OSError as error:
+            raise input_error(error, path) from None
+
+
+def _examine(paths: list[str]) -> list[FileStatus]:
+    """The status of each path that leads somewhere.
+
+    Sampling a file's content means opening it, so it is kept for files that may be growing or are large.
+    """
+    found = []
+    results = files.examine(paths, int(time.time()) - ACTIVE_SECONDS, DEFAULT_BLOCK_SIZE)
+    for path, result in zip(paths, results):
+        if not isinstance(result, int):
+            mode, size, version = result
+            kind = _KINDS.get(stat.S_IFMT(mode), Kind.STREAM)
+            found.append(FileStatus(path, size, version) if kind is Kind.FILE else FileStatus(path, 0, None, kind))
+        elif result not in _NOT_THERE:
+            raise input_error(OSError(result, os.strerror(result)), path)
+    return found
+
+
+def _is_stream(descriptor: int) -> bool:
+    """True for pipes and devices, and for the files of /proc and /sys, whose sizes mean nothing."""
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
+        return True
+    if status.st_blocks or status.st_size > READ_SIZE:
+        return False
+    length = len(os.pread(descriptor, status.st_size + 1, 0))
+    return length != status.st_size and os.fstat(descriptor).st_ctime_ns == status.st_ctime_ns
+
+
+class LocalSource(Source):
+    def __init__(self, file: files.PinnedFile, mmap: bool) -> None:
+        self._file = file
+        self._mmap = mmap
+        self.path = file.path
+        self.size = file.size
+        self.version = file.version
+        self.verify = file.verify
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._file.read(offset, length)
+
+    def chunks(self, start: int, end: int) -> Iterator[Buffer]:
+        end = min(end, self.size)
+        while start < end:
+            chunk = self._map(start, end) or self._file.read(start, min(end - start, READ_SIZE))
+            start += len(chunk)
+            yield chunk
+
+    def _map(self, start: int, end: int) -> memoryview | None:
+        if self._mmap and end - start > READ_SIZE:
+            length = min(end - start, MAP_SIZE - start % MAP_SIZE)
+            try:
+                return memoryview(Map(self.path, self._file.descriptor, start, length))
+            except OSError:
+                self._mmap = False  # Some file systems cannot be mapped.
+        return None
+
+    def close(self) -> None:
+        self._file.close()
