@@ -1,0 +1,3 @@
+from fastsplit.cli import main
+
+raise SystemExit(main())

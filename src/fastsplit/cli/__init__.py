@@ -1,0 +1,59 @@
+"""The `fastsplit` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import fastsplit
+from fastsplit.cli import cat, count, splits
+from fastsplit.cli.inputs import as_options
+from fastsplit.errors import printable
+
+COMMANDS = {"splits": splits, "cat": cat, "count": count}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}. See '{self.prog} --help'.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fastsplit", description="Plan splits over files and read their records.")
+    parser.add_argument("--version", action="version", version=f"fastsplit {fastsplit.__version__}")
+    commands = parser.add_subparsers(dest="command_name", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        text = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=text.partition("\n")[0],
+            description=text,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    try:
+        try:
+            COMMANDS[args.command_name].run(args)
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit.
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except fastsplit.FastsplitError as error:
+        error.remedy = error.remedy and as_options(error.remedy)
+        print(f"fastsplit: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"fastsplit: {printable(str(error))}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return 0

@@ -1,0 +1,18 @@
+"""Count the records.
+
+  fastsplit count 'logs/*.gz'
+  fastsplit count table.csv --format csv
+"""
+
+import argparse
+
+from fastsplit.cli.inputs import add_input_arguments, input_format
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    parser.add_argument("-j", "--workers", type=int, metavar="N", help="threads (default: one for each core)")
+
+
+def run(args: argparse.Namespace) -> None:
+    print(input_format(args).count(args.workers))

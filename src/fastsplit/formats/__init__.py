@@ -1,0 +1,1 @@
+"""Input formats: paths in, splits and readers out."""

@@ -1,0 +1,90 @@
+"""The interface of every input format, and all that follows from planning and reading one split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from fastsplit.readers.batch import RecordBatch
+from fastsplit.readers.chained import ChainedRecordReader
+from fastsplit.readers.options import parse_count
+from fastsplit.readers.reader import RecordReader
+from fastsplit.splits import InputSplit
+from fastsplit.storage.ahead import core_count
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class InputFormat(ABC):
+    """Plans splits, and creates a reader for each."""
+
+    @abstractmethod
+    def get_splits(self, num_splits: int | None = None) -> list[Any]:
+        """Divide the input. `num_splits` is a goal, not a promise."""
+
+    @abstractmethod
+    def create_record_reader(self, split: Any) -> RecordReader:
+        """A reader of the split's records."""
+
+    def reader(self) -> RecordReader:
+        """One reader of all the input, in order."""
+        return ChainedRecordReader(self.get_splits(), self.create_record_reader)
+
+    def records(self) -> Iterator[tuple[Any, Any]]:
+        """Every `(key, value)` of the input, in order."""
+        return iter(self.reader())
+
+    def values(self) -> Iterator[Any]:
+        """Every value of the input, in order."""
+        return self.reader().values()
+
+    def batches(self) -> Iterator[RecordBatch]:
+        """Every record of the input, in order, many at a time."""
+        return self.reader().batches()
+
+    def count(self, workers: int | None = None) -> int:
+        """The number of records, counted on `workers` threads: by default, one for each core."""
+        workers = self._default_workers() if workers is None else parse_count("workers", workers, 1)
+        return _count(self._shares_to_count(workers), workers)
+
+    def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
+        """Every record as a stream of Arrow batches. The columns are `value`, `key` if the format's keys are
+        text, and `path` and `position` if asked for.
+        """
+        return self.reader().to_arrow(path=path, position=position)
+
+    def open_split(self, split: InputSplit) -> BinaryIO:
+        """A binary file of the split's whole records, delimiters included, for any parser to read."""
+        return self.create_record_reader(split).open_bytes()
+
+    def _default_workers(self) -> int:
+        return core_count()
+
+    def _shares_to_count(self, workers: int) -> list[Callable[[], RecordReader]]:
+        splits = self.get_splits(workers if workers > 1 else None)
+        return [partial(self.create_record_reader, split) for split in splits]
+
+
+def _count(shares: list[Callable[[], RecordReader]], workers: int) -> int:
+    running: set[RecordReader] = set()
+
+    def count(share: Callable[[], RecordReader]) -> int:
+        with share() as reader:
+            running.add(reader)
+            try:
+                return reader.count()
+            finally:
+                running.remove(reader)
+
+    if workers == 1 or len(shares) <= 1:
+        return sum(map(count, shares))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(workers, "fastsplit") as pool:
+        try:
+            return sum(pool.map(count, shares))
+        finally:  # After an error or Ctrl-C, closing a reader stops its count.
+            pool.shutdown(wait=False, cancel_futures=True)
+            for reader in list(running):
+                reader.close()

@@ -1,0 +1,198 @@
+"""Lists files and cuts them into splits, as Hadoop's `FileInputFormat` does."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, BinaryIO, ClassVar, TypeAlias
+
+from fastsplit.codecs import CompressionCodec
+from fastsplit.errors import ConfigError
+from fastsplit.formats.base import InputFormat
+from fastsplit.readers.framing import Framing, LineFraming
+from fastsplit.readers.options import Size, parse_count, parse_size
+from fastsplit.readers.reader import RecordReader
+from fastsplit.readers.scanning import ScanningRecordReader
+from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
+from fastsplit.storage.listing import PathFilter, list_files
+from fastsplit.storage.store import END, FileStatus, Kind
+from fastsplit.storage.streams import stream_status
+
+Input: TypeAlias = str | bytes | os.PathLike[str] | BinaryIO
+Paths: TypeAlias = Input | Iterable[Input]
+
+SLOP = 1.1  # A file's last split may be this much larger than the others.
+
+log = logging.getLogger("fastsplit")
+
+
+class FileInputFormat(InputFormat):
+    """The base of formats that read files. A subclass supplies `create_record_reader`.
+
+    `paths` is a file, directory, glob or URL, a binary file object, "-" for standard input, or a list of them.
+    The other `options` are for reading, and are described at `TextInputFormat`.
+    """
+
+    _framing_class: ClassVar[Callable[..., Framing]] = LineFraming
+
+    def __init_subclass__(cls) -> None:
+        if "is_splittable" in vars(cls):
+            raise TypeError(f"{cls.__name__}.is_splittable is never called: Hadoop's spelling is is_splitable")
+
+    def __init__(
+        self,
+        paths: Paths,
+        *,
+        min_split_size: Size = 1,
+        max_split_size: Size | None = None,
+        block_size: Size | None = None,
+        recursive: bool = False,
+        path_filter: PathFilter | None = None,
+        **options: Any,
+    ) -> None:
+        self._framing = type(self)._framing_class(**options)
+        self._inputs = [self._resolve(item) for item in _as_list(paths)]
+        self.min_split_size = parse_size("min_split_size", min_split_size)
+        self.max_split_size = None if max_split_size is None else parse_size("max_split_size", max_split_size)
+        self.block_size = None if block_size is None else parse_size("block_size", block_size)
+        self.recursive = recursive
+        self.path_filter = path_filter
+
+    def _resolve(self, item: Any) -> str | FileStatus:
+        if not isinstance(item, str | bytes | os.PathLike):
+            if not hasattr(item, "read"):
+                raise ConfigError(f"expected a path or a binary file object, got {item!r}")
+            return stream_status(item)
+        path = os.fsdecode(item)
+        if not path or "\0" in path:
+            raise ConfigError(f"{path!r} is not a path")
+        return self._framing.stores.of(path).absolute(path)
+
+    def list_status(self) -> list[FileStatus]:
+        """The input files, in the order of `paths` and then by name."""
+        files = []
+        for item in self._inputs:
+            if isinstance(item, str):
+                files += list_files(self._framing.stores.of(item), item, self.recursive, self.path_filter)
+            else:
+                files.append(item)
+        log.info("Total input files to process: %d", len(files))
+        return files
+
+    def is_splitable(self, path: str) -> bool:
+        """Whether a file may be cut. It is asked only of files that are large enough for it to matter."""
+        with self._framing.open(FileSplit(path, 0, 0)) as content:
+            return content.is_splitable()
+
+    def get_codec(self, path: str) -> CompressionCodec | None:
+        """The codec that a file is read with, or None if it is plain."""
+        with self._framing.open(FileSplit(path, 0, 0)) as content:
+            return content.codec
+
+    def compute_split_size(self, *, goal_size: int, min_size: int, block_size: int) -> int:
+        """The size of one file's splits."""
+        return max(min_size, min(goal_size, block_size))
+
+    def get_splits(self, num_splits: int | None = None) -> list[Any]:
+        """Plan as Hadoop's `mapreduce` API does or, given `num_splits`, as its `mapred` API does."""
+        if num_splits is not None:
+            num_splits = parse_count("num_splits", num_splits)
+        splits = self._plan(self.list_status(), num_splits)
+        log.info("Number of splits: %d", len(splits))
+        return splits
+
+    def _plan(self, files: list[FileStatus], num_splits: int | None) -> list[Any]:
+        goal = END if self.max_split_size is None else self.max_split_size
+        if num_splits is not None:
+            goal = min(goal, sum(file.size for file in files) // max(num_splits, 1))
+        return [split for file in files for split in self._split_file(file, goal)]
+
+    def _split_file(self, file: FileStatus, goal: int) -> list[FileSplit]:
+        block_size = file.block_size if self.block_size is None else self.block_size
+        size = self.compute_split_size(goal_size=goal, min_size=max(self.min_split_size, 1), block_size=block_size)
+        if size < 1:
+            raise ConfigError(f"compute_split_size must return at least 1, got {size}")
+        starts = [0]
+        if file.size / size > SLOP and self.is_splitable(file.path):
+            while (file.size - starts[-1]) / size > SLOP:
+                starts.append(starts[-1] + size)
+        return self._splits_at(file, starts)
+
+    def _splits_at(self, file: FileStatus, starts: list[int]) -> list[FileSplit]:
+        """The file's splits that begin at `starts`, with their hosts."""
+        if file.kind is Kind.STREAM:
+            return [whole_file(file)]
+        blocks = self._framing.stores.of(file.path).block_locations(file)
+        hosts = blocks[0].hosts if blocks else ()
+        return [
+            FileSplit(file.path, start, end - start, hosts, version=file.version)
+            for start, end in zip(starts, [*starts[1:], file.size])
+        ]
+
+
+class ScanningInputFormat(FileInputFormat):
+    """The base of the formats whose records the scanner finds."""
+
+    _reader_class: ClassVar[type[ScanningRecordReader]] = ScanningRecordReader
+    _plans_by_scanning: ClassVar[bool] = False
+
+    def create_record_reader(self, split: InputSplit) -> RecordReader:
+        return self._reader_class.framed(split, self._framing)
+
+    def _is_stock(self) -> bool:
+        """Whether no subclass has a say in the records, so that they do not depend on the plan."""
+        kind = type(self)
+        return (
+            kind.create_record_reader is ScanningInputFormat.create_record_reader
+            and kind.get_splits is FileInputFormat.get_splits
+        )
+
+    def _whole_files(self) -> list[FileSplit]:
+        """The input in the order of its splits, but uncut."""
+        return list(map(whole_file, self.list_status()))
+
+    def reader(self) -> RecordReader:
+        if not self._is_stock():
+            return super().reader()
+        # With no reader for each split in between, the caller's loop calls the kernel directly.
+        return self.create_record_reader(CombineFileSplit(self._whole_files()))
+
+    def _default_workers(self) -> int:
+        return self._framing.threads
+
+    def _shares_to_count(self, workers: int) -> list[Callable[[], RecordReader]]:
+        if not self._is_stock():
+            return super()._shares_to_count(workers)
+        if workers == 1 or self._plans_by_scanning:
+            parts = self._whole_files()
+        else:
+            parts = [part for split in self.get_splits(workers) for part in split.parts]
+        # Small files are counted in runs, through one reader each.
+        size = min(sum(part.length for part in parts) // workers, 8 << 20)
+        runs = list(_runs(parts, size)) if workers > 1 else [parts]
+        threads = max(workers // max(len(runs), 1), 1)
+        return [partial(self._reader_class.framed, CombineFileSplit(run), self._framing, threads) for run in runs]
+
+
+def whole_file(file: FileStatus) -> FileSplit:
+    """A split of all of a file, with no hosts."""
+    if file.kind is Kind.STREAM:
+        return StreamSplit(file.path, file.file)
+    return FileSplit(file.path, 0, file.size, version=file.version)
+
+
+def _as_list(paths: Any) -> list[Any]:
+    if isinstance(paths, str | bytes) or hasattr(paths, "read") or not isinstance(paths, Iterable):
+        return [paths]
+    if isinstance(paths, set | frozenset):  # Their order differs from one process to the next.
+        return sorted(paths, key=str)
+    return list(paths)
+
+
+def _runs(parts: list[FileSplit], size: int) -> Iterator[list[FileSplit]]:
+    first = total = 0
+    for end, part in enumerate(parts, 1):
+        total += part.length
+        if total >= size or end == len(parts):
+            yield parts[first:end]
+            first, total = end, 0

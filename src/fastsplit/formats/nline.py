@@ -1,0 +1,51 @@
+"""Splits of a fixed number of lines."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fastsplit.codecs.content import Content
+from fastsplit.formats.file import Paths, whole_file
+from fastsplit.formats.text import TextInputFormat
+from fastsplit.readers.options import parse_count
+from fastsplit.splits import FileSplit
+from fastsplit.storage.store import END, FileStatus, Kind
+
+
+class NLineInputFormat(TextInputFormat):
+    """Read lines, `lines_per_split` to a split; 0 makes each file one split. Planning reads all the input.
+
+    In a file that cannot be split, each split has to decode the ones before it.
+    """
+
+    _plans_by_scanning = True
+
+    def __init__(self, paths: Paths, *, lines_per_split: int = 1, **options: Any) -> None:
+        super().__init__(paths, **options)
+        self.lines_per_split = parse_count("lines_per_split", lines_per_split)
+
+    def _split_file(self, file: FileStatus, goal: int) -> list[FileSplit]:
+        whole = whole_file(file)
+        if file.kind is Kind.STREAM:
+            return [whole]
+        with self._framing.open(whole) as content:
+            if content.source.is_stream:
+                return [whole]
+            firsts = list(self._group_starts(content, whole))
+            if not firsts:
+                return []
+            # As in Hadoop, a split begins at the last byte of the line before its first.
+            starts = [0, *(max(content.offset_of(first) - 1, 0) for first in firsts[1:])]
+        ends = [*starts[1:], max(file.size - 1, starts[-1])]
+        stops = [*firsts[1:], file.size if type(content) is Content else END]
+        return [
+            FileSplit(file.path, start, end - start, version=file.version, first=first, stop=stop)
+            for start, end, first, stop in zip(starts, ends, [0, *firsts[1:]], stops)
+        ]
+
+    def _group_starts(self, content: Content, whole: FileSplit) -> Iterator[int]:
+        """The position of the first line of each group."""
+        step = self.lines_per_split or 1 << 62
+        index = 0
+        for window in self._framing.scan(content, whole).scanner:
+            yield from map(window.position, range(index, window.count, step))
+            index = (index - window.count) % step

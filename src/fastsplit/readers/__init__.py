@@ -1,0 +1,1 @@
+"""Readers: a split in, its records out."""

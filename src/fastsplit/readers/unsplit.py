@@ -1,0 +1,51 @@
+"""Content that is read as one run from the top, whatever its codec would allow."""
+
+from collections.abc import Iterator
+
+from fastsplit.codecs.content import Chunks, Content
+from fastsplit.readers.encodings import Encoding
+from fastsplit.storage.store import Buffer
+
+
+class UnsplitContent(Content):
+    """The whole file is one block at offset 0. Positions count its bytes, after any transcoding to UTF-8."""
+
+    def __init__(self, inner: Content, encoding: Encoding) -> None:
+        super().__init__(inner.source)
+        self.codec = inner.codec
+        self._inner = inner
+        self._encoding = encoding
+        self._inner_position = 0
+
+    def _read(self, start: int, end: int) -> Chunks:
+        if start > 0:
+            return
+        if end == 0:
+            yield None
+        pieces = self._inner_pieces(self.source.size if end else 0)
+        position = 0
+        for data in self._encoding.transcode(pieces, self.source) if self._encoding.is_transcoded else pieces:
+            if data:
+                yield position, data
+                position += len(data)
+
+    def _inner_pieces(self, needed_until: int) -> Iterator[Buffer]:
+        for position, data in filter(None, self._inner.read(0, needed_until)):
+            self._inner_position = position + len(data)
+            yield data
+
+    def is_splitable(self) -> bool:
+        return False
+
+    def offset_of(self, position: int) -> int:
+        return 0
+
+    def entry_for(self, position: int) -> int:
+        return 0
+
+    def offset_reached(self, position: int) -> int:
+        return min(self._inner.offset_reached(self._inner_position), self._inner.offset_reached(position))
+
+    def close(self) -> None:
+        self.end_reads()
+        self._inner.close()
