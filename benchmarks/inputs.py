@@ -1,0 +1,86 @@
+"""Generated inputs, seeded and kept between runs."""
+
+import random
+import subprocess
+
+SIZE = 256 << 20
+DISTINCT = 16 << 20  # A file repeats this much text, which is more than any codec here can look back over.
+
+WORDS = (
+    "the of and to in is that for it as was with be by on not he this are or his from at which but have an had "
+    "they you were their one all we can her has there been if more when will would who so no request session"
+).split()
+ROUTES = ("users", "orders", "cart/items", "search/suggestions")
+LEVELS = ("INFO", "INFO", "INFO", "DEBUG", "WARN", "ERROR")
+
+
+def short_line(draw):
+    return str(draw.randrange(10 ** draw.randint(2, 6)))
+
+
+def medium_line(draw):
+    return " ".join(draw.choices(WORDS, k=draw.randint(1, 16)))
+
+
+def log_line(draw):
+    number = draw.randrange
+    return (
+        f"2023-06-{number(1, 31):02} {number(24):02}:{number(60):02}:{number(60):02},{number(1000):03} "
+        f"{draw.choice(LEVELS)} [worker-{number(32)}] GET /api/v1/{draw.choice(ROUTES)}/{number(10 ** number(1, 8))} "
+        f"status={draw.choice((200, 200, 404, 500))} bytes={number(10**5)}"
+    )
+
+
+def long_line(draw):
+    return f'{{"id": {draw.randrange(10**9)}, "text": "{" ".join(draw.choices(WORDS, k=draw.randint(50, 920)))}"}}'
+
+
+SHAPES = {"5 B": short_line, "35 B": medium_line, "log": log_line, "2 KB": long_line}
+
+
+class Inputs:
+    def __init__(self, folder):
+        self.folder = folder.absolute()
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def made(self, name, make):
+        """The path of `name`, which `make(path)` writes unless an earlier run has."""
+        path = self.folder / name
+        if not path.exists():
+            partial = path.with_name("partial-" + name)
+            make(partial)
+            partial.rename(path)
+        return path
+
+    def records(self, name, record, *, ending="\n", encoding="utf-8", size=SIZE, top=b""):
+        """A file of at least `size` bytes of `record(random)`, each followed by `ending`."""
+
+        def make(path):
+            draw, run = random.Random(name), bytearray()
+            while len(run) < min(size, DISTINCT):
+                run += (record(draw) + ending).encode(encoding)
+            with path.open("wb") as file:
+                file.write(top)
+                while file.tell() < size:
+                    file.write(run)
+
+        return self.made(name, make)
+
+    def lines(self, shape="log"):
+        return self.records(shape.replace(" ", "") + ".txt", SHAPES[shape])
+
+    def compressed(self, name, *command):
+        """The log lines, piped through a real compressor."""
+
+        def make(path):
+            with self.lines().open("rb") as plain, path.open("wb") as out:
+                subprocess.run(command, stdin=plain, stdout=out, check=True)
+
+        return self.made(name, make)
+
+
+def last(records):
+    """The barest loop over `records`. Its answer is the last one."""
+    for record in records:  # noqa: B007
+        pass
+    return record
