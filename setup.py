@@ -14,7 +14,7 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
-        extra_compile_args=["-O3", "-g0"],
+        extra_compile_args=["-O3", "-g0", "-Wno-deprecated-declarations"],
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]

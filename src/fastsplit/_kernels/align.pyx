@@ -11,6 +11,7 @@ from libc.string cimport memchr
 from fastsplit._kernels.entries cimport LineMatcher
 from fastsplit._kernels.finders cimport line_end_width
 from fastsplit._kernels.simd cimport CR, LF
+from fastsplit._kernels.text cimport GRAIN
 
 from fastsplit._kernels.maps import copy
 
@@ -135,7 +136,8 @@ cdef class LineAligner(Aligner):
 
     cdef bint tested(self, const uint8_t* line, Py_ssize_t length) except -1:
         self.passing = True
-        return self.matcher.matches(line, length, False)
+        padded = line[:length] + bytes(GRAIN)
+        return self.matcher.matches(padded, length, False)
 
 
 cdef Py_ssize_t line_end(const uint8_t* data, Py_ssize_t start, Py_ssize_t limit) nogil:

@@ -6,8 +6,8 @@ from fastsplit._kernels.window cimport Window
 
 
 cdef class LineFinder(Finder):
-    cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks, bint* saw_cr) nogil
-    cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length, bint saw_cr) nogil
+    cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks) nogil
+    cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length) nogil
 
 
 cdef inline Py_ssize_t line_end_width(const uint8_t* end) nogil:

@@ -5,9 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsplit._kernels.scanner cimport STRIP_BLOCKS, append_bits, end_record
-from fastsplit._kernels.simd cimport (
-    COUNT_BLOCKS, SAW_NON_ASCII, SAW_WATCHED, Backend, load_word, low_bits, lowest_bit, popcount, prefetch,
-)
+from fastsplit._kernels.simd cimport COUNT_BLOCKS, Backend, load_word, low_bits, lowest_bit, popcount, prefetch
 from fastsplit._kernels.window cimport record_position
 
 from fastsplit.errors import TruncatedRecordError
@@ -21,46 +19,40 @@ cdef class LineFinder(Finder):
 
     cdef void find(self, Window window) nogil:
         cdef uint64_t masks[STRIP_BLOCKS + 1]
-        cdef bint saw_cr
-        cdef Py_ssize_t length = self.line_masks(window, masks, &saw_cr)
-        self.end_lines(window, masks, length, saw_cr)
+        self.end_lines(window, masks, self.line_masks(window, masks))
 
-    cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks, bint* saw_cr) nogil:
+    cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks) nogil:
         """Mark every CR and LF from `scanned` on. Return how many bytes the masks cover.
 
         A CR in the last byte is left for the next call, which can see whether an LF follows.
         """
-        cdef uint64_t cr[STRIP_BLOCKS + 1]
-        cdef const uint8_t* data = window.data + self.scanned
         cdef Py_ssize_t length = window.size - self.scanned - (window.data[window.size - 1] == CR)
-        cdef Py_ssize_t i, blocks = (length + 63) // 64
-        cdef int flags = self.backend.match(data, blocks, LF, CR, masks)
-        if flags & SAW_NON_ASCII:
+        cdef Py_ssize_t blocks = (length + 63) // 64
+        if self.backend.line_ends(window.data + self.scanned, blocks, masks):
             window.is_ascii = False
-        saw_cr[0] = flags & SAW_WATCHED
-        if saw_cr[0]:
-            self.backend.match(data, blocks, CR, CR, cr)
-            for i in range(blocks):
-                masks[i] |= cr[i]
+        if blocks:
             masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
         return length
 
-    cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length, bint saw_cr) nogil:
+    cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length) nogil:
         """End a record at each marked byte, except for the LF of a CRLF."""
+        cdef const uint8_t* data = window.data
         cdef int64_t* ends = window.ends
         cdef int64_t* starts = window.starts
         cdef Py_ssize_t i, end, start, count = window.count
         cdef Py_ssize_t found = collect(ends + count, masks, length, self.scanned) - ends
-        if saw_cr:
+        cdef uint8_t seen = LF
+        for i in range(count, found):
+            starts[i + 1] = ends[i] + 1
+            seen |= data[ends[i]]
+        if seen == LF:
+            count = found
+        else:
             start = starts[count]
             for i in range(count, found):
                 end = ends[count] = ends[i]
                 count += end >= start
-                start = starts[count] = end + line_end_width(window.data + end)
-        else:
-            for i in range(count, found):
-                starts[i + 1] = ends[i] + 1
-            count = found
+                start = starts[count] = end + line_end_width(data + end)
         window.count = count
         self.scanned += length
 
@@ -78,7 +70,7 @@ cdef class LineFinder(Finder):
         if end <= least:
             return 0
         length[0] = end
-        return count_ends(self.backend, data, end, LF, CR)
+        return count_lines(self.backend, data, end)
 
 
 cdef inline int64_t* collect(int64_t* out, const uint64_t* masks, Py_ssize_t length, int64_t base) nogil:
@@ -88,36 +80,51 @@ cdef inline int64_t* collect(int64_t* out, const uint64_t* masks, Py_ssize_t len
     return out
 
 
-cdef Py_ssize_t count_ends(
-    const Backend* backend, const uint8_t* data, Py_ssize_t length, uint8_t lf, uint8_t cr
-) nogil:
-    """Count `lf`, `cr` and the pair `cr lf`. With `cr` equal to `lf`, count that one byte."""
-    cdef uint64_t lfs[COUNT_BLOCKS]
+cdef inline Py_ssize_t next_blocks(const uint8_t* data, Py_ssize_t length) nogil:
+    """How many whole blocks to count in one step. Starts to fetch those of the step after."""
+    cdef Py_ssize_t i, blocks = min(length // 64, <Py_ssize_t>COUNT_BLOCKS)
+    for i in range(blocks, 2 * blocks):
+        prefetch(data + 64 * i)
+    return blocks
+
+
+cdef Py_ssize_t count_lines(const Backend* backend, const uint8_t* data, Py_ssize_t length) nogil:
+    cdef uint64_t ends[COUNT_BLOCKS]
     cdef uint64_t crs[COUNT_BLOCKS]
     cdef uint64_t after_cr = 0
+    cdef bint saw_cr = False
     cdef Py_ssize_t i, blocks, found, done = 0, total = 0
     while length - done >= 64:
-        blocks = min((length - done) // 64, <Py_ssize_t>COUNT_BLOCKS)
-        for i in range(blocks, 2 * blocks):
-            prefetch(data + done + 64 * i)
-        found = backend.count(data + done, blocks, lf, cr) if cr != lf and not after_cr else -1
+        blocks = next_blocks(data + done, length - done)
+        found = -1 if saw_cr else backend.count_lf(data + done, blocks)
         if found < 0:
-            found = 0
-            backend.match(data + done, blocks, lf, lf, lfs)
-            if cr != lf:
-                backend.match(data + done, blocks, cr, cr, crs)
-                for i in range(blocks):
-                    # bytes  a CR LF b LF
-                    # ends   .  1  . .  1    An LF after a CR is dropped, so that CRLF counts once.
-                    lfs[i] = crs[i] | lfs[i] & ~(crs[i] << 1 | after_cr)
-                    after_cr = crs[i] >> 63
+            found, saw_cr = 0, True
+            backend.line_ends(data + done, blocks, ends)
+            backend.match(data + done, blocks, CR, crs)
             for i in range(blocks):
-                found += popcount(lfs[i])
+                # bytes    a CR LF b LF
+                # counted  .  1  . .  1    An LF after a CR is dropped, so that CRLF counts once.
+                found += popcount(crs[i] | ends[i] & ~(crs[i] << 1 | after_cr))
+                after_cr = crs[i] >> 63
         total += found
         done += 64 * blocks
     for i in range(done, length):
-        total += data[i] == cr or data[i] == lf and not after_cr
-        after_cr = data[i] == cr
+        total += data[i] == CR or data[i] == LF and not after_cr
+        after_cr = data[i] == CR
+    return total
+
+
+cdef Py_ssize_t count_bytes(const Backend* backend, const uint8_t* data, Py_ssize_t length, uint8_t byte) nogil:
+    cdef uint64_t masks[COUNT_BLOCKS]
+    cdef Py_ssize_t i, blocks, done = 0, total = 0
+    while length - done >= 64:
+        blocks = next_blocks(data + done, length - done)
+        backend.match(data + done, blocks, byte, masks)
+        for i in range(blocks):
+            total += popcount(masks[i])
+        done += 64 * blocks
+    for i in range(done, length):
+        total += data[i] == byte
     return total
 
 
@@ -151,12 +158,12 @@ cdef class DelimiterFinder(Finder):
         cdef Py_ssize_t width = self.width, count = window.count, start = starts[count]
         cdef Py_ssize_t length = window.size - (width - 1) - self.scanned  # Places where a match can begin.
         cdef Py_ssize_t i, at, base, blocks = (length + 63) // 64
-        cdef int flags
+        cdef bint non_ascii
         cdef uint8_t last
         if length <= 0:
             window.is_ascii = False
             return
-        flags = self.backend.match(data + self.scanned, blocks, self.needle[0], 0, masks)
+        non_ascii = self.backend.match(data + self.scanned, blocks, self.needle[0], masks)
         masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
         if width == 1:
             window.count = collect(ends + count, masks, length, self.scanned) - ends
@@ -165,7 +172,7 @@ cdef class DelimiterFinder(Finder):
         else:
             # A candidate has the right first and last bytes; only those are compared in full.
             last = self.needle[width - 1]
-            flags |= self.backend.match(data + self.scanned + width - 1, blocks, last, 0, lasts)
+            non_ascii |= self.backend.match(data + self.scanned + width - 1, blocks, last, lasts)
             for i in range(blocks):
                 mask, base = masks[i] & lasts[i], self.scanned + 64 * i
                 while mask:
@@ -176,7 +183,7 @@ cdef class DelimiterFinder(Finder):
                         count += 1
                         start = starts[count] = at + width
             window.count = count
-        if flags & SAW_NON_ASCII or width > 64:
+        if non_ascii or width > 64:
             window.is_ascii = False
         self.scanned = max(self.scanned + length, start)
 
@@ -194,7 +201,7 @@ cdef class DelimiterFinder(Finder):
         if end == least:
             return 0
         length[0] = end
-        return count_ends(self.backend, data, end, self.needle[0], self.needle[0])
+        return count_bytes(self.backend, data, end, self.needle[0])
 
 
 @cython.final

@@ -54,17 +54,16 @@ cdef class RowFinder(LineFinder):
         cdef uint64_t ends[STRIP_BLOCKS + 1]
         cdef uint64_t events[STRIP_BLOCKS + 1]
         cdef uint64_t escapes[STRIP_BLOCKS + 1]
-        cdef bint saw_cr
         cdef Py_ssize_t i, length, blocks
         if self.stopped:
             return
-        length = self.line_masks(window, ends, &saw_cr)
+        length = self.line_masks(window, ends)
         blocks = (length + 63) // 64
         if blocks == 0:
             return
-        self.backend.match(window.data + self.scanned, blocks, self.quote, 0, events)
+        self.backend.match(window.data + self.scanned, blocks, self.quote, events)
         if self.escape >= 0:
-            self.backend.match(window.data + self.scanned, blocks, self.escape, 0, escapes)
+            self.backend.match(window.data + self.scanned, blocks, self.escape, escapes)
             for i in range(blocks):
                 events[i] |= escapes[i]
         events[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
@@ -74,7 +73,7 @@ cdef class RowFinder(LineFinder):
             elif events[i] or self.quoted or self.escape >= 0:
                 ends[i] = self.row_ends(window.data, self.scanned + 64 * i, events[i], ends[i])
         self.previous = window.data[self.scanned + length - 1]
-        self.end_lines(window, ends, length, saw_cr)
+        self.end_lines(window, ends, length)
 
     cdef inline uint64_t row_ends(self, const uint8_t* data, Py_ssize_t base, uint64_t events, uint64_t ends) nogil:
         """Those of one block's line `ends` that end a row."""

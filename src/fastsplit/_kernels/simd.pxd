@@ -3,14 +3,13 @@ from libc.stdint cimport uint8_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
-        SAW_WATCHED "FS_SAW_WATCHED"
-        SAW_NON_ASCII "FS_SAW_NON_ASCII"
         COUNT_BLOCKS "FS_COUNT_BLOCKS"
 
     ctypedef struct Backend "fs_backend":
         const char* name
-        int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint8_t watched, uint64_t* masks) nogil
-        int (*count)(const uint8_t*, size_t blocks, uint8_t wanted, uint8_t watched) nogil
+        int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint64_t* masks) nogil
+        int (*line_ends)(const uint8_t*, size_t blocks, uint64_t* masks) nogil
+        int (*count_lf)(const uint8_t*, size_t blocks) nogil
 
     const Backend* fs_backends()
     uint64_t load_word "fs_load_word"(const uint8_t*)

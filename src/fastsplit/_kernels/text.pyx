@@ -12,6 +12,7 @@ cdef extern from "Python.h":
 
 
 @cython.final
+@cython.no_gc
 cdef class Decoder:
     """Makes `bytes` if `encoding` is None. Otherwise `str`, from UTF-8 or by a single-byte `table`."""
 
@@ -19,6 +20,11 @@ cdef class Decoder:
         self.encoding = encoding
         self.errors = errors.encode()
         self.table = table
+
+    def __dealloc__(self):
+        cdef Py_ssize_t i
+        for i in range(CLASSES * RING):
+            Py_XDECREF(self.recent[i // RING][i % RING])
 
     def __reduce__(self):
         return Decoder, (self.encoding, self.errors.decode(), self.table)

@@ -42,7 +42,7 @@ cdef class Window:
     cdef int carry_from(self, Window other, Py_ssize_t offset) except -1
     cdef void drop(self, Py_ssize_t records)
     cdef int64_t earlier_position(self, Py_ssize_t offset) except -1
-    cdef object fail_decoding(self, Py_ssize_t record, Py_ssize_t offset, error)
+    cdef object decode(self, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end)
 
 
 cdef inline int64_t position_at(Window window, Py_ssize_t offset) except -1:
@@ -57,12 +57,9 @@ cdef inline int64_t record_position(Window window, Py_ssize_t record) except -1:
 
 cdef inline object field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end):
     """The bytes from `start` to `end`, which lie in `record`, as a value."""
-    if window.is_ascii:
+    if window.is_ascii or window.decoder.encoding is None:
         return make_value(window.decoder, window.data + start, end - start, True)
-    try:
-        return make_value(window.decoder, window.data + start, end - start, False)
-    except UnicodeDecodeError as error:
-        return window.fail_decoding(record, start, error)
+    return window.decode(record, start, end)
 
 
 cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):

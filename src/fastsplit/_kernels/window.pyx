@@ -103,13 +103,13 @@ cdef class Window:
                 break
         return position + offset - at
 
-    cdef object fail_decoding(self, Py_ssize_t record, Py_ssize_t offset, error):
-        raise undecodable(
-            self.path,
-            position_at(self, offset + error.start),
-            f"byte {error.object[error.start]:#04x}, in the record at offset "
-            f"{record_position(self, record)}, is not valid {self.decoder.encoding}",
-        ) from error
+    cdef object decode(self, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end):
+        try:
+            return self.decoder.decode(self.data + start, end - start)
+        except UnicodeDecodeError as error:
+            byte, key = error.object[error.start], record_position(self, record)
+            problem = f"byte {byte:#04x}, in the record at offset {key}, is not valid {self.decoder.encoding}"
+            raise undecodable(self.path, position_at(self, start + error.start), problem) from error
 
     def position(self, Py_ssize_t record):
         """The position of a record; for `count`, that of the record after the last."""

@@ -18,7 +18,7 @@ from fastsplit.splits import FileSplit
 from fastsplit.storage.ahead import core_count
 from fastsplit.storage.stores import Stores
 
-WINDOW_SIZE = 128 << 10  # With its bounds and the objects made from it, a window fits the L2 cache.
+WINDOW_SIZE = 256 << 10  # With its bounds and the objects made from it, a window fits the L2 cache.
 MOST_THREADS = 8  # By default. More than this outrun any one consumer.
 
 Verify = Callable[[], None] | None
