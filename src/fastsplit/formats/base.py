@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from fastsplit.jobs import shares
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.readers.chained import ChainedRecordReader
 from fastsplit.readers.options import parse_count
@@ -48,6 +49,12 @@ class InputFormat(ABC):
         workers = self._default_workers() if workers is None else parse_count("workers", workers, 1)
         return _count(self._shares_to_count(workers), workers)
 
+    def shard(self, index: int, count: int) -> list[Any]:
+        """The splits of share `index` of `count`, from 0. The shares are of even size in bytes, together hold
+        each record once, and are the same on every machine that sees the same input.
+        """
+        return self._shard(*shares.parse_shard(index, count))
+
     def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
         """Every record as a stream of Arrow batches. The columns are `value`, `key` if the format's keys are
         text, and `path` and `position` if asked for.
@@ -57,6 +64,11 @@ class InputFormat(ABC):
     def open_split(self, split: InputSplit) -> BinaryIO:
         """A binary file of the split's whole records, delimiters included, for any parser to read."""
         return self.create_record_reader(split).open_bytes()
+
+    def _shard(self, index: int, count: int) -> list[Any]:
+        splits = self.get_splits(count * shares.GRAIN if count > 1 else None)
+        sizes = [max(split.length, 1) for split in splits]  # Splits that state no length are dealt by number.
+        return [splits[piece.item] for piece in shares.share(sizes, lambda _: False, index, count)]
 
     def _default_workers(self) -> int:
         return core_count()

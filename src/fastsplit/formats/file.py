@@ -3,12 +3,13 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO, ClassVar, TypeAlias
 
 from fastsplit.codecs import CompressionCodec
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
+from fastsplit.jobs.shares import Piece, share
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.reader import RecordReader
@@ -128,6 +129,25 @@ class FileInputFormat(InputFormat):
             FileSplit(file.path, start, end - start, hosts, version=file.version)
             for start, end in zip(starts, [*starts[1:], file.size])
         ]
+
+    def _shard(self, index: int, count: int) -> list[Any]:
+        """Cut the files just where the shares meet, unless a subclass or an option has a say in where."""
+        planners = ("get_splits", "compute_split_size", "_plan", "_split_file")
+        if self.min_split_size > 1 or any(getattr(type(self), n) is not getattr(FileInputFormat, n) for n in planners):
+            return super()._shard(index, count)
+        files = self.list_status()
+        can_cut = cache(lambda item: self.is_splitable(files[item].path))
+
+        def splits_of(piece: Piece) -> list[FileSplit]:
+            file, length = files[piece.item], piece.end - piece.start
+            most = max(min(size for size in (self.max_split_size, self.block_size, END) if size is not None), 1)
+            starts = range(piece.start, piece.end, most) if length > most and can_cut(piece.item) else [piece.start]
+            after = [piece.end] if piece.end < file.size else []
+            splits = self._splits_at(file, sorted({0, *starts, *after}))
+            return splits[piece.start > 0 :][: len(starts)]
+
+        pieces = share([file.size for file in files], can_cut, index, count)
+        return [split for piece in pieces for split in splits_of(piece)]
 
 
 class ScanningInputFormat(FileInputFormat):

@@ -1,0 +1,1 @@
+"""Work over many splits: sharing them out, running them on workers, and keeping the results."""
