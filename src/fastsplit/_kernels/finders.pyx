@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsplit._kernels.scanner cimport STRIP_BLOCKS, append_bits, end_record
-from fastsplit._kernels.simd cimport COUNT_BLOCKS, Backend, load_word, low_bits, lowest_bit, popcount, prefetch
+from fastsplit._kernels.simd cimport COUNT_BLOCKS, Backend, load_word, low_bits, lowest_bit, popcount
 from fastsplit._kernels.window cimport record_position
 
 from fastsplit.errors import TruncatedRecordError
@@ -80,14 +80,6 @@ cdef inline int64_t* collect(int64_t* out, const uint64_t* masks, Py_ssize_t len
     return out
 
 
-cdef inline Py_ssize_t next_blocks(const uint8_t* data, Py_ssize_t length) nogil:
-    """How many whole blocks to count in one step. Starts to fetch those of the step after."""
-    cdef Py_ssize_t i, blocks = min(length // 64, <Py_ssize_t>COUNT_BLOCKS)
-    for i in range(blocks, 2 * blocks):
-        prefetch(data + 64 * i)
-    return blocks
-
-
 cdef Py_ssize_t count_lines(const Backend* backend, const uint8_t* data, Py_ssize_t length) nogil:
     cdef uint64_t ends[COUNT_BLOCKS]
     cdef uint64_t crs[COUNT_BLOCKS]
@@ -95,7 +87,7 @@ cdef Py_ssize_t count_lines(const Backend* backend, const uint8_t* data, Py_ssiz
     cdef bint saw_cr = False
     cdef Py_ssize_t i, blocks, found, done = 0, total = 0
     while length - done >= 64:
-        blocks = next_blocks(data + done, length - done)
+        blocks = min((length - done) // 64, <Py_ssize_t>COUNT_BLOCKS)
         found = -1 if saw_cr else backend.count_lf(data + done, blocks)
         if found < 0:
             found, saw_cr = 0, True
@@ -118,7 +110,7 @@ cdef Py_ssize_t count_bytes(const Backend* backend, const uint8_t* data, Py_ssiz
     cdef uint64_t masks[COUNT_BLOCKS]
     cdef Py_ssize_t i, blocks, done = 0, total = 0
     while length - done >= 64:
-        blocks = next_blocks(data + done, length - done)
+        blocks = min((length - done) // 64, <Py_ssize_t>COUNT_BLOCKS)
         backend.match(data + done, blocks, byte, masks)
         for i in range(blocks):
             total += popcount(masks[i])

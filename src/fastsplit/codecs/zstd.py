@@ -84,13 +84,14 @@ def skip_frame(input: CompressedInput) -> bytes:
 
 def _block_ends(read: Callable[[int, int], bytes], offset: int, path: str) -> Iterator[int]:
     """Where each block of the frame at `offset` ends, the last with the checksum, from the headers alone."""
-    flags = int.from_bytes(read(offset + 4, 1))
+    flags, sound = int.from_bytes(read(offset + 4, 1)), offset
     one_segment, has_checksum = flags >> 5 & 1, flags >> 2 & 1
     offset += 6 - one_segment + (0, 1, 2, 4)[flags & 3] + (one_segment, 2, 4, 8)[flags >> 6]
     is_last = 0
     while not is_last:
         if len(header := read(offset, 3)) < 3:
-            raise cut_short(path, offset)
+            raise cut_short(path, sound)
+        sound = offset
         size, rest = divmod(int.from_bytes(header, "little"), 8)
         kind, is_last = divmod(rest, 2)
         if kind == 3 or size > _LONGEST_BLOCK:

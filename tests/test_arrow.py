@@ -1,0 +1,47 @@
+import sys
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import fastsplit as fs
+from support import until_error
+
+LINES = [f"line {i} " + "é" * (i > 150_000) for i in range(200_000)]
+
+
+def test_a_stream_for_polars_duckdb_and_pandas(write):
+    input = fs.TextInputFormat([path := write("\r\n".join(LINES).encode()), write(b"", "empty")])
+    table = input.to_arrow(path=True, position=True).read_all()
+    table.validate(full=True)
+    assert table.schema == pa.schema([("value", pa.string()), ("path", pa.string()), ("position", pa.int64())])
+    assert list(zip(*table.select(["position", "value"]).to_pydict().values())) == list(input.records())
+    assert table["path"].unique().to_pylist() == [path]
+    assert pl.from_arrow(input.to_arrow().read_all())["value"].to_list() == LINES
+    assert input.to_arrow().read_pandas()["value"].tolist() == LINES
+    assert duckdb.from_arrow(input.to_arrow()).filter("value like '%é'").aggregate("count(*)").fetchone() == (49_999,)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({"binary": True}, b"caf\xe9"), ({"encoding": "latin-1"}, "café"), ({"errors": "replace"}, "caf\ufffd")],
+)
+def test_the_type_follows_the_options(write, options, expected):
+    pairs = fs.KeyValueTextInputFormat(write(b"caf\xe9\tcaf\xe9\n"), **options)
+    assert pairs.to_arrow().read_all().to_pylist() == [{"value": expected, "key": expected}]
+
+
+def test_a_character_that_a_delimiter_cuts_is_an_error(write):
+    input = fs.TextInputFormat(write(b"a\xc3|\xa9b"), delimiter="|")
+    assert until_error(input.to_arrow(), fs.DecodeError)[1].offset == 1
+
+
+def test_no_input_is_an_empty_table(tmp_path):
+    assert fs.TextInputFormat(tmp_path).to_arrow().read_all().to_pydict() == {"value": []}
+
+
+def test_the_absence_of_pyarrow_says_how_to_install_it(write, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ImportError, match=r"pip install.*\[arrow\]"):
+        fs.TextInputFormat(write(b"a")).to_arrow()

@@ -1,0 +1,189 @@
+"""Lines and text: the cases that break other readers, and the reader's interface."""
+
+import io
+import os
+import pickle
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import fastsplit as fs
+from support import BOM, cut, read, run_python, sizes, until_error, values
+
+BREAKS = "a\u2028b\u2029c\x0cd\x0be\x85f\x1cg"
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "expected"),
+    [
+        (b"ab\r\ncd\r\n\r\nef\rgh\n", {}, [(0, "ab"), (4, "cd"), (8, ""), (10, "ef"), (13, "gh")]),
+        (b"a\n\rb", {}, [(0, "a"), (2, ""), (3, "b")]),
+        (b"p<<>q<<<>r<", {"delimiter": b"<>"}, [(0, "p<"), (4, "q<<"), (9, "r<")]),
+        (b"p\n\n\nq\n\n\n\nr\n", {"delimiter": "\n\n"}, [(0, "p"), (3, "\nq"), (7, ""), (9, "r\n")]),
+        (b"1aaab2", {"delimiter": "aab"}, [(0, "1a"), (5, "2")]),
+        (f"{BREAKS}\nh\n".encode(), {}, [(0, BREAKS), (19, "h")]),
+        (BOM + b"a\n" + BOM + b"b", {}, [(0, "a"), (5, "\ufeffb")]),
+        (BOM, {}, []),
+        (BOM + b"\n", {"encoding": "utf-8-sig"}, [(0, "")]),
+        (BOM + b"h\nx", {"skip_header": 1}, [(5, "x")]),
+        (b"a\nb\n", {"skip_header": 9}, []),
+        ("\u010a\u0a05\u0100\nz\n".encode("utf-16"), {"encoding": "utf-16"}, [(0, "\u010a\u0a05\u0100"), (8, "z")]),
+        ("\ufeffa\r\nb".encode("utf-16-be"), {"encoding": "utf-16-be"}, [(0, "a"), (6, "b")]),
+        ("億|b".encode("gbk"), {"encoding": "gbk", "delimiter": b"|"}, [(0, "億"), (4, "b")]),
+        ("a\nb".encode("cp037"), {"encoding": "cp037"}, [(0, "a"), (2, "b")]),
+        (b"caf\xe9\xa7\x80", {"encoding": "cp1252", "delimiter": "§"}, [(0, "café"), (5, "€")]),
+        (b"caf\xe9\n\x85", {"encoding": "latin-1"}, [(0, "café"), (5, "\x85")]),
+        (b"ok\nb\xffd\n", {"errors": "replace"}, [(0, "ok"), (3, "b\ufffdd")]),
+        (b"ok\nb\xffd\n", {"errors": "surrogateescape"}, [(0, "ok"), (3, "b\udcffd")]),
+        (b"ok\nb\xffd\n", {"binary": True}, [(0, b"ok"), (3, b"b\xffd")]),
+    ],
+)
+def test_for_every_split_and_window_size(backend, write, data, options, expected):
+    path = write(data)
+    for size in range(1, len(data) + 1):
+        with sizes(size, size):
+            input = fs.TextInputFormat(path, max_split_size=size, **options)
+            assert read(input, input.get_splits()) == read(input, cut(path, size)) == expected
+            assert list(fs.TextInputFormat(io.BytesIO(data), **options).records()) == expected
+            assert input.count() == len(expected)
+
+
+def test_a_record_belongs_to_the_split_of_the_delimiter_before_it(write):
+    input = fs.TextInputFormat(path := write(b"a\r\nb\r\nc"))
+    shares = {at: ["".join(values(read(input, [split]))) for split in cut(path, at)] for at in (0, 1, 2, 3)}
+    assert shares == {0: ["", "abc"], 1: ["a", "bc"], 2: ["a", "bc"], 3: ["ab", "c"]}
+    assert read(input, [fs.FileSplit(path, 99, 5)]) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "offset"),
+    [
+        (b"ok\nb\xffd\nend\n", "utf-8", 4),
+        (b"ok\nb\x81d\nend\n", "cp1252", 4),
+        (b"ok\nb\xe9d\nend\n", "ascii", 4),
+        (b"ok\nb\xff\xffd\nend\n", "gbk", 4),
+        ("ok\nb".encode("utf-16") + b"x", "utf-16", 10),
+    ],
+)
+def test_undecodable_bytes(write, data, encoding, offset):
+    path = write(data)
+    lines = fs.read_lines(path, encoding=encoding)
+    delivered, error = until_error(lines, UnicodeDecodeError)
+    assert (delivered, error.path, error.offset) == (["ok"], path, offset)
+    assert all(name in str(error) for name in ("encoding=", "errors=", "binary="))
+    assert until_error(lines, fs.DecodeError)[0] == []
+    for use in (fs.RecordBatch.to_list, fs.RecordBatch.to_arrow, fs.RecordBatch.join):
+        assert (
+            until_error(map(use, fs.TextInputFormat(path, encoding=encoding).batches()), fs.DecodeError)[1].offset
+            == offset
+        )
+
+
+def test_utf_16_read_as_utf_8_says_so_in_every_split(write):
+    path = write("a\nb\nc\n".encode("utf-16"))
+    for split in cut(path, 5):
+        with pytest.raises(fs.DecodeError, match='UTF-16.*encoding="utf-16"'):
+            fs.LineRecordReader(split, errors="replace").count()
+
+
+def test_a_record_longer_than_a_split(write):
+    path = write(b"a\n" + b"x" * 2**24 + b"\nb\n")
+    input = fs.TextInputFormat(path, max_split_size="1MiB")
+    assert [len(read(input, [split])) for split in input.get_splits()] == [2, *[0] * 14, 1]
+    delivered, error = until_error(fs.read_lines(path, max_record_length="1MiB"), fs.RecordTooLongError)
+    assert (delivered, error.offset) == (["a"], 2)
+    reader = fs.TextInputFormat(path, max_record_length="1MiB", on_overlong="skip").reader()
+    assert (reader.open_bytes().read(), reader.skipped) == (b"a\nb\n", 1)
+
+
+def test_every_way_of_reading_shares_one_place(write):
+    [split] = cut(path := write(b"".join(b"%d\n" % i for i in range(10))))
+    with sizes(window=12), fs.LineRecordReader(split) as reader:
+        assert (reader.path, reader.progress) == (path, 0)
+        assert next(reader) == (0, "0")
+        assert reader.next_key_value() and (reader.current_key, reader.current_value) == (2, "1")
+        assert (next(reader.values()), reader.progress) == ("2", 0.3)
+        assert next(reader.batches()).to_list() == ["3", "4", "5"]
+        assert (reader.count(), reader.progress) == (4, 1)
+        assert not reader.next_key_value() and reader.current_value is None
+    with pytest.raises(fs.ReaderStateError, match="closed"):
+        next(reader)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_values_that_are_kept_hashed_or_interned_never_change(write, binary):
+    lines = [b"%d" % i * (i % 150) for i in range(3000)]
+    expected = lines if binary else [line.decode() for line in lines]
+    known, kept = set(expected), []
+    for number, (_, line) in enumerate(fs.TextInputFormat(write(b"\n".join(lines)), binary=binary).records()):
+        assert line == expected[number] and line in known
+        if not binary and number % 5 == 0:
+            assert sys.intern(line) is sys.intern(lines[number].decode())
+        if number % 7 == 0:
+            kept.append(line)
+    assert kept == expected[::7]
+
+
+def test_batches_own_their_bytes(write):
+    path = write(b"".join(b"%06d\r\n" % i for i in range(200_000)))
+    batches = list(fs.TextInputFormat(path).batches())
+    os.truncate(path, 0)
+    assert len(batches) > 3 and {batch.path for batch in batches} == {path}
+    assert np.array_equal(np.concatenate([batch.positions for batch in batches]), np.arange(200_000) * 8)
+    for batch in batches:
+        assert batch.data.readonly and not batch.starts.flags.writeable
+        assert batch.data[batch.starts[-1] : batch.ends[-1]] == b"%06d" % (batch.positions[-1] // 8)
+        assert batch.join(b"\n") == "".join(line + "\n" for line in batch.to_list()).encode()
+
+
+def test_pipes_standard_input_and_file_objects(write, tmp_path):
+    data = b"".join(b"%d\n" % i for i in range(100_000))
+    expected = data.decode().splitlines()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    input = fs.TextInputFormat(pipe, max_split_size=10)
+    [split] = input.get_splits(4)
+    writer = threading.Thread(target=pipe.write_bytes, args=[data])
+    writer.start()
+    assert values(read(input, [pickle.loads(pickle.dumps(split))])) == expected
+    writer.join()
+    code = "import fastsplit as fs; print(fs.TextInputFormat('-').count())"
+    assert run_python(code, input=data.decode()).stdout == "100000\n"
+    with open(write(data), "rb") as file:
+        file.readline()
+        input = fs.TextInputFormat(file)
+        assert list(input.values()) == expected[1:] and not file.closed
+        with pytest.raises(fs.ReaderStateError, match="read already"):
+            input.count()
+    with open(write(data)) as file, pytest.raises(fs.ConfigError, match='"rb"'):
+        fs.read_lines(file)
+
+
+@pytest.mark.parametrize("blocking", [True, False])
+def test_a_live_stream_delivers_each_line_as_it_comes(blocking):
+    source, sink = os.pipe()
+    os.set_blocking(source, blocking)
+    with open(source, "rb") as file:
+        lines = fs.read_lines(file)
+        for line in ("B", "second"):
+            threading.Timer(0.02, os.write, [sink, line.encode() + b"\n"]).start()
+            assert next(lines) == line
+        os.close(sink)
+        assert list(lines) == []
+
+
+def test_errors_survive_pickling(write):
+    for options in ({}, {"max_record_length": 1}, {"codec": "gzip"}):
+        _, error = until_error(fs.read_lines(write(b"\xc3\x28\n"), **options), fs.FastsplitError)
+        twin = pickle.loads(pickle.dumps(error))
+        assert (type(twin), str(twin), twin.offset) == (type(error), str(error), error.offset)
+    _, error = until_error(fs.LineRecordReader(fs.FileSplit("/no/such/file", 0, 1)), FileNotFoundError)
+    assert pickle.loads(pickle.dumps(error)).path == "/no/such/file"
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, fastsplit; print(*{name.partition('.')[0] for name in sys.modules})"
+    heavy = {"numpy", "pyarrow", "zstandard", "lz4", "cramjam", "zlib_ng", "isal", "fsspec", "multiprocessing", "tqdm"}
+    loaded = set(run_python(code).stdout.split())
+    assert "fastsplit" in loaded and not loaded & heavy
