@@ -102,6 +102,8 @@ class DecodeError(FastsplitError, UnicodeDecodeError):
 
 def input_error(error: OSError, path: str) -> InputError:
     """The error to raise in place of one from the operating system or a store."""
+    if isinstance(error, InputError):
+        return error
     kind: type[InputError] = InputError
     remedy = None
     if isinstance(error, FileNotFoundError):

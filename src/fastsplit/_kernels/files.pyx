@@ -6,7 +6,6 @@ was not taken. It is all that can tell a file that only grew from one that was r
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_SetFromErrno
 from libc.errno cimport EINTR, errno
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, strtoull
@@ -15,7 +14,9 @@ from posix.unistd cimport close, pread, usleep
 
 from fastsplit._kernels.simd cimport load_word
 
-from fastsplit.errors import file_changed
+import os
+
+from fastsplit.errors import file_changed, input_error
 
 
 cdef extern from "<fcntl.h>" nogil:
@@ -261,10 +262,13 @@ cdef class PinnedFile:
         if descriptor >= 0:
             close(descriptor)
 
+    cdef object failure(self, int number):
+        return input_error(OSError(number, os.strerror(number)), self.path)
+
     cdef Version look(self) except *:
         cdef Stat status
         if fstat(self.descriptor, &status):
-            PyErr_SetFromErrno(OSError)
+            raise self.failure(errno)
         return version_of(&status)
 
     def read(self, int64_t offset, int64_t length):
@@ -276,7 +280,7 @@ cdef class PinnedFile:
         with nogil:
             got = read_at(self.descriptor, target, length, offset)
         if got < 0:
-            PyErr_SetFromErrno(OSError)
+            raise self.failure(errno)
         if got < length:
             raise file_changed(self.path, "it was truncated")
         return data

@@ -122,6 +122,12 @@ cdef class Window:
         """Whether the last record has no delimiter after it."""
         return self.count > 0 and self.ends[self.count - 1] == self.starts[self.count]
 
+    def value(self, Py_ssize_t record):
+        """The value of one record."""
+        if not 0 <= record < self.count:
+            raise IndexError(record)
+        return record_value(self, record)
+
     def values(self):
         """Every record's value."""
         cdef Py_ssize_t i

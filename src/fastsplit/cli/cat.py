@@ -46,7 +46,10 @@ def write_records(reader: fs.RecordReader, out: BinaryIO, terminator: bytes, *, 
         out.writelines(b"%b\t%b%b" % (_encode(key), _encode(value), terminator) for key, value in reader)
         return
     for batch in reader.batches():
-        out.write(batch.join(terminator))
+        try:
+            out.write(batch.join(terminator))
+        except fs.DecodeError:  # One at a time, the records before the bad one get out.
+            out.writelines(_encode(value) + terminator for value in batch)
         out.flush()  # The input may be a live stream.
 
 

@@ -1,5 +1,6 @@
 """A batch: many records as one buffer and arrays of bounds, with no Python object for each."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastsplit._kernels.pack import is_terminated_by, pack
@@ -29,6 +30,9 @@ class RecordBatch:
 
     def __len__(self) -> int:
         return self._window.count
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._window.value, range(len(self)))
 
     def __repr__(self) -> str:
         return f"<RecordBatch of {len(self)} records of {self.path!r}>"

@@ -19,6 +19,7 @@ def list_files(store: Store, path: str, recursive: bool, path_filter: PathFilter
         matches = [found[name] for name in sorted(found) if _is_visible(name.rpartition("/")[2])]
         if not matches:
             raise InputNotFoundError("the pattern matches no files", path, None, "Check the pattern")
+        matches = [each for each in matches if each.kind is not Kind.DIRECTORY or not store.is_loop(each.path)]
         files = _files_of(store, matches, recursive or "**" in path.split("/"), path_filter)
         files = list({file.path: file for file in files}.values())  # `**` matches a file and its parents.
     else:
@@ -47,15 +48,14 @@ def _files_of(
     return files
 
 
-def _walk(store: Store, directory: str, above: tuple[object, ...] = ()) -> Iterator[FileStatus]:
-    """Everything visible below `directory`, depth first. A link to a directory above is passed over."""
-    above = (*above, store.identity(directory))
+def _walk(store: Store, directory: str) -> Iterator[FileStatus]:
+    """Everything visible below `directory`, depth first."""
     for child in store.children(directory, _is_visible):
         if child.kind is not Kind.DIRECTORY:
             yield child
-        elif store.identity(child.path) not in above:
+        elif not store.is_loop(child.path):
             yield child
-            yield from _walk(store, child.path, above)
+            yield from _walk(store, child.path)
 
 
 def _glob(store: Store, pattern: str) -> list[FileStatus]:

@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from fastsplit._kernels import files
 from fastsplit._kernels.maps import Map
@@ -56,8 +57,9 @@ class LocalStore(Store):
         # A pipe or socket that lies about in a directory is no input: opening it could wait for ever.
         return [child for child in _examine([prefix + name for name in names]) if child.kind is not Kind.STREAM]
 
-    def identity(self, directory: str) -> object:
-        return os.path.realpath(directory)
+    def is_loop(self, directory: str) -> bool:
+        above = accumulate(directory.split("/")[:-1], "{}/{}".format)
+        return os.path.islink(directory) and any(os.path.samefile(directory, each or "/") for each in above)
 
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
         return [BlockLocation(0, file.size, ("localhost",))] if file.size else []

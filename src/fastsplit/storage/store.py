@@ -100,6 +100,6 @@ class Store(ABC):
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
         """Where the file's bytes are kept, in order."""
 
-    def identity(self, directory: str) -> object:
-        """A value that is equal for two paths to one directory."""
-        return directory
+    def is_loop(self, directory: str) -> bool:
+        """Whether `directory` is a link back to one that its own path runs through."""
+        return False
