@@ -1,0 +1,1 @@
+"""Parity with real Hadoop, which runs in a JVM beside the tests."""
