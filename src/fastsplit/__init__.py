@@ -19,24 +19,29 @@ from fastsplit.errors import (
     UnsupportedFormatError,
 )
 from fastsplit.formats.base import InputFormat
+from fastsplit.formats.combine import CombineFileInputFormat, CombineTextInputFormat
 from fastsplit.formats.csv import CsvInputFormat
 from fastsplit.formats.file import FileInputFormat
 from fastsplit.formats.fixed import FixedLengthInputFormat
 from fastsplit.formats.multiline import MultiLineInputFormat
 from fastsplit.formats.nline import NLineInputFormat
 from fastsplit.formats.text import KeyValueTextInputFormat, TextInputFormat, read_lines
+from fastsplit.formats.whole import WholeFileInputFormat
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.readers.chained import CombineFileRecordReader
 from fastsplit.readers.reader import RecordReader
 from fastsplit.readers.scanning import LineRecordReader
 from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit
-from fastsplit.storage.store import FileStatus
+from fastsplit.storage.store import BlockLocation, FileStatus
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BlockLocation",
+    "CombineFileInputFormat",
     "CombineFileRecordReader",
     "CombineFileSplit",
+    "CombineTextInputFormat",
     "CompressionCodec",
     "CompressionCodecFactory",
     "ConfigError",
@@ -68,6 +73,7 @@ __all__ = [
     "TextInputFormat",
     "TruncatedRecordError",
     "UnsupportedFormatError",
+    "WholeFileInputFormat",
     "read_lines",
     "reference",
 ]

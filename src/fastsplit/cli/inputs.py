@@ -9,6 +9,7 @@ from typing import Any
 import fastsplit as fs
 
 _LINE_OPTIONS = ("delimiter",)
+_PACKING_OPTIONS = ("min_split_size_per_node", "min_split_size_per_rack")
 
 # For each format: its class, the options that it alone takes, and those of them that it needs.
 FORMATS: dict[str, tuple[type[fs.FileInputFormat], tuple[str, ...], tuple[str, ...]]] = {
@@ -18,6 +19,8 @@ FORMATS: dict[str, tuple[type[fs.FileInputFormat], tuple[str, ...], tuple[str, .
     "fixed": (fs.FixedLengthInputFormat, ("record_length",), ("record_length",)),
     "csv": (fs.CsvInputFormat, ("header", "sep", "quotechar", "escapechar", "multiline"), ()),
     "multiline": (fs.MultiLineInputFormat, ("record_start",), ("record_start",)),
+    "combine": (fs.CombineTextInputFormat, (*_LINE_OPTIONS, *_PACKING_OPTIONS), ()),
+    "whole": (fs.WholeFileInputFormat, _PACKING_OPTIONS, ()),
 }
 _SPECIFIC = {name for _, names, _ in FORMATS.values() for name in names}
 _COMMON = (
@@ -73,6 +76,8 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fal
     add("--lines-per-split", type=int, metavar="N", help="nline: the lines in each split (default: 1)")
     add("--record-length", type=int, metavar="N", help="fixed: the bytes in each record")
     add("--record-start", metavar="REGEX", help="multiline: matches the first line of each record")
+    add("--min-split-size-per-node", metavar="SIZE", help="combine, whole: the least left on a node to be a split")
+    add("--min-split-size-per-rack", metavar="SIZE", help="combine, whole: the least left in a rack to be a split")
     add("--no-header", dest="header", action="store_false", help="csv: the first row is a record")
     add("--sep", type=escaped, metavar="CHAR", help="csv: what parts fields (default: found for each file)")
     add("--quotechar", metavar="CHAR", help='csv: what quotes a field (default: ")')

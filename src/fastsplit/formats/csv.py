@@ -43,8 +43,8 @@ class CsvInputFormat(ScanningInputFormat):
             **options,
         )
 
-    def _splits_at(self, file: FileStatus, starts: list[int]) -> list[FileSplit]:
-        splits = super()._splits_at(file, starts)
+    def _splits_at(self, file: FileStatus, starts: list[int], ranked: bool = True) -> list[FileSplit]:
+        splits = super()._splits_at(file, starts, ranked)
         if len(splits) == 1 or not self._framing.multiline:
             return splits
         with self._framing.open(whole_file(file)) as content:

@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, BinaryIO, ClassVar, TypeAlias
+from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
 
 from fastsplit.codecs import CompressionCodec
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
+from fastsplit.formats.locality import Racks, Topology, split_hosts
 from fastsplit.jobs.shares import Piece, share
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
@@ -16,7 +17,7 @@ from fastsplit.readers.reader import RecordReader
 from fastsplit.readers.scanning import ScanningRecordReader
 from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
 from fastsplit.storage.listing import PathFilter, list_files
-from fastsplit.storage.store import END, FileStatus, Kind
+from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 from fastsplit.storage.streams import stream_status
 
 Input: TypeAlias = str | bytes | os.PathLike[str] | BinaryIO
@@ -31,7 +32,7 @@ class FileInputFormat(InputFormat):
     """The base of formats that read files. A subclass supplies `create_record_reader`.
 
     `paths` is a file, directory, glob or URL, a binary file object, "-" for standard input, or a list of them.
-    The other `options` are for reading, and are described at `TextInputFormat`.
+    The other options are described at `TextInputFormat`.
     """
 
     _framing_class: ClassVar[Callable[..., Framing]] = LineFraming
@@ -49,6 +50,7 @@ class FileInputFormat(InputFormat):
         block_size: Size | None = None,
         recursive: bool = False,
         path_filter: PathFilter | None = None,
+        topology: Racks | None = None,
         **options: Any,
     ) -> None:
         self._framing = type(self)._framing_class(**options)
@@ -58,6 +60,18 @@ class FileInputFormat(InputFormat):
         self.block_size = None if block_size is None else parse_size("block_size", block_size)
         self.recursive = recursive
         self.path_filter = path_filter
+        self._topology = Topology(topology)
+
+    @classmethod
+    def from_conf(cls, conf: Mapping[str, Any], **options: Any) -> Self:
+        """The format that Hadoop's settings describe, under their old or new names. `options` prevail over them.
+
+        An input setting that cannot be honoured raises `ConfigError`. The rest of a job's are passed over.
+        """
+        from fastsplit.formats.conf import options_from
+
+        options = options_from(conf, cls.__mro__, cls._framing_class is LineFraming, options)
+        return cls(options.pop("paths"), **options)
 
     def _resolve(self, item: Any) -> str | FileStatus:
         if not isinstance(item, str | bytes | os.PathLike):
@@ -85,6 +99,10 @@ class FileInputFormat(InputFormat):
         with self._framing.open(FileSplit(path, 0, 0)) as content:
             return content.is_splitable()
 
+    def block_locations(self, file: FileStatus) -> Sequence[BlockLocation]:
+        """Where a file's bytes are kept, in order. By default its store says."""
+        return self._framing.stores.of(file.path).block_locations(file)
+
     def get_codec(self, path: str) -> CompressionCodec | None:
         """The codec that a file is read with, or None if it is plain."""
         with self._framing.open(FileSplit(path, 0, 0)) as content:
@@ -103,31 +121,37 @@ class FileInputFormat(InputFormat):
         return splits
 
     def _plan(self, files: list[FileStatus], num_splits: int | None) -> list[Any]:
-        goal = END if self.max_split_size is None else self.max_split_size
-        if num_splits is not None:
-            goal = min(goal, sum(file.size for file in files) // max(num_splits, 1))
-        return [split for file in files for split in self._split_file(file, goal)]
+        goal = self._goal(files, num_splits)
+        return [split for file in files for split in self._split_file(file, goal, num_splits is not None)]
 
-    def _split_file(self, file: FileStatus, goal: int) -> list[FileSplit]:
-        block_size = file.block_size if self.block_size is None else self.block_size
+    def _goal(self, files: list[FileStatus], num_splits: int | None) -> int:
+        goal = END if self.max_split_size is None else self.max_split_size
+        return goal if num_splits is None else min(goal, sum(file.size for file in files) // max(num_splits, 1))
+
+    def _split_size(self, goal: int, stored_block_size: int) -> int:
+        block_size = stored_block_size if self.block_size is None else self.block_size
         size = self.compute_split_size(goal_size=goal, min_size=max(self.min_split_size, 1), block_size=block_size)
         if size < 1:
             raise ConfigError(f"compute_split_size must return at least 1, got {size}")
+        return size
+
+    def _split_file(self, file: FileStatus, goal: int, ranked: bool) -> list[FileSplit]:
+        size = self._split_size(goal, file.block_size)
         starts = [0]
         if file.size / size > SLOP and self.is_splitable(file.path):
             while (file.size - starts[-1]) / size > SLOP:
                 starts.append(starts[-1] + size)
-        return self._splits_at(file, starts)
+        return self._splits_at(file, starts, ranked)
 
-    def _splits_at(self, file: FileStatus, starts: list[int]) -> list[FileSplit]:
-        """The file's splits that begin at `starts`, with their hosts."""
+    def _splits_at(self, file: FileStatus, starts: list[int], ranked: bool = True) -> list[FileSplit]:
+        """The file's splits that begin at `starts`. Their hosts are `ranked`, or those of their first bytes."""
         if file.kind is Kind.STREAM:
             return [whole_file(file)]
-        blocks = self._framing.stores.of(file.path).block_locations(file)
-        hosts = blocks[0].hosts if blocks else ()
+        ends = [*starts[1:], file.size]
+        hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology if ranked else None)
         return [
-            FileSplit(file.path, start, end - start, hosts, version=file.version)
-            for start, end in zip(starts, [*starts[1:], file.size])
+            FileSplit(file.path, start, end - start, near, version=file.version)
+            for start, end, near in zip(starts, ends, hosts)
         ]
 
     def _shard(self, index: int, count: int) -> list[Any]:

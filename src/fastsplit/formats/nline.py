@@ -5,6 +5,7 @@ from typing import Any
 
 from fastsplit.codecs.content import Content
 from fastsplit.formats.file import Paths, whole_file
+from fastsplit.formats.locality import split_hosts
 from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import parse_count
 from fastsplit.splits import FileSplit
@@ -23,7 +24,7 @@ class NLineInputFormat(TextInputFormat):
         super().__init__(paths, **options)
         self.lines_per_split = parse_count("lines_per_split", lines_per_split)
 
-    def _split_file(self, file: FileStatus, goal: int) -> list[FileSplit]:
+    def _split_file(self, file: FileStatus, goal: int, ranked: bool) -> list[FileSplit]:
         whole = whole_file(file)
         if file.kind is Kind.STREAM:
             return [whole]
@@ -37,9 +38,10 @@ class NLineInputFormat(TextInputFormat):
             starts = [0, *(max(content.offset_of(first) - 1, 0) for first in firsts[1:])]
         ends = [*starts[1:], max(file.size - 1, starts[-1])]
         stops = [*firsts[1:], file.size if type(content) is Content else END]
+        hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology)
         return [
-            FileSplit(file.path, start, end - start, version=file.version, first=first, stop=stop)
-            for start, end, first, stop in zip(starts, ends, [0, *firsts[1:]], stops)
+            FileSplit(file.path, start, end - start, near, version=file.version, first=first, stop=stop)
+            for start, end, near, first, stop in zip(starts, ends, hosts, [0, *firsts[1:]], stops)
         ]
 
     def _group_starts(self, content: Content, whole: FileSplit) -> Iterator[int]:

@@ -14,6 +14,7 @@ class TextInputFormat(ScanningInputFormat):
         min_split_size, max_split_size, block_size: bytes, as ints or texts such as "64MiB"
         recursive: read subdirectories too
         path_filter: a function of a file's path that says whether to read it
+        topology: a mapping or a function from a host to its rack, for ranking the hosts of splits
 
     Reading options
         delimiter: the `str` or `bytes` that ends a record; by default LF, CR or CRLF
