@@ -69,3 +69,13 @@ def command(*arguments, **options):
     """Run the `fastsplit` command. Its output is in bytes."""
     full = [sys.executable, "-m", "fastsplit", *map(str, arguments)]
     return subprocess.run(full, capture_output=True, timeout=300, **options)
+
+
+def placed(kind, blocks):
+    """A subclass of a format that finds each path's list of `BlockLocation`s in `blocks`."""
+
+    class Placed(kind):
+        def block_locations(self, file):
+            return blocks[file.path]
+
+    return Placed
