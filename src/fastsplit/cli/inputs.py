@@ -25,7 +25,7 @@ FORMATS: dict[str, tuple[type[fs.FileInputFormat], tuple[str, ...], tuple[str, .
 _SPECIFIC = {name for _, names, _ in FORMATS.values() for name in names}
 _COMMON = (
     *("min_split_size", "max_split_size", "block_size", "recursive", "binary", "encoding", "errors"),
-    *("skip_header", "codec", "mmap", "threads", "max_record_length", "on_overlong"),
+    *("skip_header", "codec", "mmap", "threads", "max_record_length", "on_overlong", "storage_options"),
 )
 
 
@@ -36,6 +36,31 @@ def escaped(text: str) -> str | bytes:
         return data.decode()
     except UnicodeDecodeError:
         return data
+
+
+def storage_option(text: str) -> tuple[list[str], Any]:
+    """The keys that lead to an option, and its value: JSON if it is valid as such, or else text."""
+    import json
+
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise argparse.ArgumentTypeError("expected KEY=VALUE")  # Not the text, which may be a secret.
+    try:
+        return key.split("."), json.loads(value)
+    except ValueError:
+        return key.split("."), value
+
+
+def _nested(settings: list[tuple[list[str], Any]]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for (*outer, last), value in settings:
+        place = options
+        for key in outer:
+            place = place.setdefault(key, {})
+            if not isinstance(place, dict):
+                raise fs.ConfigError(f"--storage-option gives {key} both a value and keys")
+        place[last] = value
+    return options
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -70,6 +95,14 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fal
     add("--on-overlong", choices=("raise", "skip"), help="what to do with a longer one (default: raise)")
     add("--threads", type=int, metavar="N", help="the most threads that decode (default: one for each core)")
     add("--no-mmap", dest="mmap", action="store_false", help="read local files rather than map them")
+    add(
+        "--storage-option",
+        dest="storage_options",
+        action="append",
+        type=storage_option,
+        metavar="KEY=VALUE",
+        help="an fsspec option for URLs, such as anon=true or client_kwargs.region_name=eu-west-1; may be repeated",
+    )
 
     add = group("for one format")
     add("--separator", type=escaped, metavar="TEXT", help="keyvalue: what follows the key (default: tab)")
@@ -98,6 +131,8 @@ def input_format(args: argparse.Namespace) -> fs.FileInputFormat:
     options = {name: given[name] for name in (*_COMMON, *specific) if name in given}
     if options.get("codec") == "none":
         options["codec"] = None
+    if "storage_options" in options:
+        options["storage_options"] = _nested(options["storage_options"])
     return kind(args.paths, **options)
 
 
@@ -108,7 +143,7 @@ def as_options(text: str) -> str:
 
 
 def _option(name: str, value: str) -> str:
-    option = name.replace("_", "-")
+    option = "storage-option" if name == "storage_options" else name.replace("_", "-")
     if name == "multiline" and value == "True":
         return "the default, without --no-multiline"
     if value in ("True", "False", ""):

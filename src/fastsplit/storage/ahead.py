@@ -81,10 +81,13 @@ def _work(todo: "SimpleQueue[_Lane[Any] | None]") -> None:
         del lane
 
 
-def run_ahead(jobs: Iterator[Job[T]], threads: int, size_of: Callable[[T], int]) -> Generator[T, None, None]:
+def run_ahead(
+    jobs: Iterator[Job[T]], threads: int, size_of: Callable[[T], int], *, wait: bool = True
+) -> Generator[T, None, None]:
     """The items of each job in turn. A failure, of a job or of `jobs`, is raised after the items before it.
 
     `jobs` runs on the consumer's thread. No thread outlives the generator, and `threads=1` starts none.
+    Without `wait`, closing does not wait for the threads, which end after the item that they are making.
     """
     if threads == 1:
         for each in jobs:
@@ -120,5 +123,5 @@ def run_ahead(jobs: Iterator[Job[T]], threads: int, size_of: Callable[[T], int])
             for _ in workers:
                 todo.put(None)
             for worker in workers:
-                if worker.is_alive() and worker is not threading.current_thread():
+                if wait and worker.is_alive() and worker is not threading.current_thread():
                     worker.join()

@@ -60,11 +60,13 @@ def _walk(store: Store, directory: str) -> Iterator[FileStatus]:
 
 def _glob(store: Store, pattern: str) -> list[FileStatus]:
     """What a pattern with no braces matches."""
-    scheme, separator, rest = pattern.rpartition("://")
-    root, *parts = rest.rstrip("/").split("/")
+    scheme = "" if pattern[0] == "/" else pattern[: pattern.index("://") + 3]
+    root, *parts = pattern.removeprefix(scheme).rstrip("/").split("/")
+    if "*" in root or "?" in root:  # A store with no hosts, whose paths begin right after the scheme.
+        root, parts = "", [root, *parts]
     if parts[-1:] == ["**"]:
         parts.append("*")
-    directories = [scheme + separator + root]
+    directories = [scheme + root]
     for part in parts[:-1]:
         if part == "**":
             directories += [

@@ -21,6 +21,7 @@ from fastsplit.storage.store import (
     Store,
 )
 from fastsplit.storage.streams import STDIN, StreamSource, open_stream
+from fastsplit.storage.urls import local_path
 
 MAP_SIZE = 8 << 20  # A file is mapped a piece at a time, which keeps resident memory flat.
 READ_SIZE = 256 << 10  # Up to this size, one read is faster than a map.
@@ -37,6 +38,7 @@ class LocalStore(Store):
     def absolute(self, path: str) -> str:
         if path == STDIN:
             return path
+        path = local_path(path)
         if not path.startswith("/"):
             path = f"{os.getcwd()}/{path}"
         # Dropping `..` would be wrong after a symbolic link.
@@ -65,7 +67,7 @@ class LocalStore(Store):
         return [BlockLocation(0, file.size, ("localhost",))] if file.size else []
 
     def open(self, split: FileSplit) -> Source:
-        path, file = split.path, getattr(split, "file", None)
+        path, file = local_path(split.path), getattr(split, "file", None)
         if file is not None or path == STDIN:
             return open_stream(path, file)
         try:

@@ -3,16 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fastsplit.errors import ConfigError
 from fastsplit.storage.local import LocalStore
 from fastsplit.storage.store import Store
+from fastsplit.storage.urls import remote_scheme
 
 
 class Stores:
-    """The stores of one format or reader, with its options for them."""
+    """The stores of one format or reader. They hold its credentials, which travel with it and not with splits."""
 
     def __init__(self, mmap: bool = True, storage_options: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(storage_options, Mapping | None):
+            raise ConfigError(f"storage_options must be a dict, got a {type(storage_options).__name__}")
         self.local = LocalStore(mmap)
         self._options = dict(storage_options or {})
+        self._remote: dict[str, Store] = {}
 
     def of(self, path: str) -> Store:
-        return self.local
+        scheme = remote_scheme(path)
+        if scheme is None:
+            return self.local
+        if scheme not in self._remote:
+            from fastsplit.storage.remote import remote_store
+
+            self._remote.setdefault(scheme, remote_store(scheme, self._options))
+        return self._remote[scheme]

@@ -1,0 +1,1 @@
+"""Formats as the inputs of other engines. Import the module for yours; each needs its own extra."""
