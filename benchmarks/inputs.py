@@ -35,6 +35,25 @@ def long_line(draw):
     return f'{{"id": {draw.randrange(10**9)}, "text": "{" ".join(draw.choices(WORDS, k=draw.randint(50, 920)))}"}}'
 
 
+def csv_row(draw):
+    quoted = f'"{medium_line(draw)}, ""{draw.choice(WORDS)}""{chr(10) * (draw.random() < 0.05)} {medium_line(draw)}"'
+    return f"{draw.randrange(10**7)},{draw.choice(LEVELS)},{quoted},{draw.random():.4f}"
+
+
+def log_entry(draw):
+    frames = draw.randint(3, 20) if draw.random() < 0.1 else 0
+    trace = (
+        f"\n\tat org.example.{draw.choice(WORDS)}.Handler.run(Handler.java:{draw.randrange(999)})"
+        for _ in range(frames)
+    )
+    return log_line(draw) + "".join(trace)
+
+
+def key_and_value(draw):
+    return f"user{draw.randrange(10**7)}\t{log_line(draw)[24:]}"
+
+
+LOG_START = r"\d{4}-\d\d-\d\d "
 SHAPES = {"5 B": short_line, "35 B": medium_line, "log": log_line, "2 KB": long_line}
 
 
@@ -69,11 +88,22 @@ class Inputs:
     def lines(self, shape="log"):
         return self.records(shape.replace(" ", "") + ".txt", SHAPES[shape])
 
-    def compressed(self, name, *command):
-        """The log lines, piped through a real compressor."""
+    def small_files(self, count=100_000):
+        """A folder of files of about 1 KB of log lines."""
+
+        def make(folder):
+            folder.mkdir(exist_ok=True)
+            with self.lines().open("rb") as log:
+                for number in range(count):
+                    (folder / f"{number:06}.log").write_bytes(b"".join(log.readlines(980)))
+
+        return self.made(f"{count}-files", make)
+
+    def compressed(self, name, *command, of=None):
+        """A file, by default the log lines, piped through a real compressor."""
 
         def make(path):
-            with self.lines().open("rb") as plain, path.open("wb") as out:
+            with (of or self.lines()).open("rb") as plain, path.open("wb") as out:
                 subprocess.run(command, stdin=plain, stdout=out, check=True)
 
         return self.made(name, make)

@@ -115,7 +115,7 @@ def test_a_reader_across_a_fork(write):
         "collections.deque(fs.read_lines(plain, delimiter='\\0'), 0)",
         "fs.TextInputFormat(plain, delimiter='\\0', block_size='1TB').count(2)",
         "fs.LineRecordReader(fs.FileSplit(plain, 1, 1 << 50), delimiter='\\0\\0').count()",
-        "fs.CsvInputFormat(plain, header=False, on_overlong='skip', max_record_length=9, block_size='1GB').get_splits()",
+        "fs.CsvInputFormat(plain, header=False, on_overlong='skip', max_record_length=9).get_splits()",
         "fs.TextInputFormat(packed).count(2)",
         "collections.deque(fs.read_lines(packed), 0)",
     ],

@@ -53,6 +53,7 @@ cdef class Scanner:
     cdef bint at_top, at_end, discarding
     cdef object error
 
+    cdef inline Py_ssize_t short_step(self)
     cdef bint next_chunk(self) except -1
     cdef int turn_window(self) except -1
     cdef int fill(self, Py_ssize_t most) except -1

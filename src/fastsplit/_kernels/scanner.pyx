@@ -148,7 +148,7 @@ cdef class Scanner:
     def skip(self, Py_ssize_t records):
         """Pass over that many records, whatever they hold."""
         cdef Py_ssize_t dropped
-        while records and self.advance(min(self.rules.window_size, <Py_ssize_t>STRIP)):
+        while records and self.advance(self.short_step()):
             dropped = min(records, self.window.count)
             self.window.drop(dropped)
             self.discarding = False
@@ -158,7 +158,7 @@ cdef class Scanner:
         """Remove the next record that is not empty. Return its value and its bytes with the delimiter."""
         cdef Window window
         taken = None
-        while taken is None and self.advance(min(self.rules.window_size, <Py_ssize_t>STRIP)):
+        while taken is None and self.advance(self.short_step()):
             window = self.window
             if self.discarding or window.ends[0] - window.starts[0] > self.rules.max_length:
                 raise self.too_long(0)
@@ -190,6 +190,9 @@ cdef class Scanner:
     def position(self):
         """The position of the next record, after `skip`, `take` or `seek`."""
         return record_position(self.window, 0)
+
+    cdef inline Py_ssize_t short_step(self):
+        return min(self.rules.window_size, <Py_ssize_t>1024)
 
     cdef bint next_chunk(self) except -1:
         """Make sure that the chunk has bytes left. False at the end of the input."""
@@ -236,7 +239,7 @@ cdef class Scanner:
         return 0
 
     cdef bint advance(self, Py_ssize_t step) except -1:
-        """Scan, `step` bytes at a time, until the window holds records not yet given out."""
+        """Scan, `step` bytes at first, until the window holds records not yet given out."""
         cdef Window window
         while self.open_at >= 0 or self.window.count == 0:
             if self.error is not None:
@@ -252,6 +255,7 @@ cdef class Scanner:
                 window.path, window.key = self.path, self.key
                 if not self.at_end:
                     self.fill(step)
+                    step = max(step, min(2 * step, self.rules.window_size))
             if self.verify is not None:
                 self.verify()
             if self.open_at >= 0:
@@ -349,10 +353,9 @@ cdef class Scanner:
 
     cdef Py_ssize_t count_some(self) except -1:
         """Pass over some of the records that are left and return their number, which is 0 at the end."""
-        cdef Py_ssize_t step = self.rules.window_size
-        if self.consumed >= self.no_leap_before:
-            step = step // 4 + 1  # A leap may follow, and needs only the start of a record.
-        if self.next_window(step) is None:
+        # A leap needs only the start of a record.
+        cdef bint may_leap = self.consumed >= self.no_leap_before or self.consumed == self.view.len
+        if self.next_window(self.short_step() if may_leap else self.rules.window_size) is None:
             return 0
         return self.window.count + self.leap()
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, Protocol
 
 from fastsplit.codecs.input import PIECE, CompressedInput
 from fastsplit.errors import CorruptDataError
-from fastsplit.storage.store import Source
+from fastsplit.storage.store import Buffer, Source
 
 HEAD_SIZE = 64  # How much of a file `CompressionCodec.recognises` is shown.
 DECODED_PIECE = 2 << 20  # The most that one call to a decompressor may give.
+_LONGEST_MAGIC = 6
 
 
 class CompressionCodec(ABC):
@@ -46,7 +47,7 @@ class SplittableCompressionCodec(CompressionCodec):
 
 class Block(NamedTuple):
     offset: int
-    pieces: Iterable[bytes]  # They may be read from the walk's input, so use them up before the next block.
+    pieces: Iterable[Buffer]  # They may be read from the walk's input, so use them up before the next block.
 
 
 class Blocks:
@@ -151,41 +152,58 @@ class Decompressor(Protocol):
     def unused_data(self) -> bytes:
         ...
 
-    def decompress(self, data: bytes, max_length: int, /) -> bytes:
+    def decompress(self, data: Buffer, max_length: int, /) -> bytes:
         ...
 
 
 def decode_streams(
     input: CompressedInput, new: Callable[[], Decompressor], magics: tuple[bytes, ...], padding: int = 0
 ) -> Iterator[bytes]:
-    """Decode streams that follow one another, with zeros in multiples of `padding` allowed after each."""
+    """Decode streams that follow one another, each with a `new` decompressor."""
+    for step in stream_starts(input, magics, padding):
+        yield from decode_stream(input, new(), step)
+
+
+def stream_starts(input: CompressedInput, magics: tuple[bytes, ...], padding: int = 0) -> Iterator[int]:
+    """Pause at the start of each stream, with a good first step for it, until it has been read.
+
+    Zeros in multiples of `padding` may follow a stream; anything else must begin with one of `magics`.
+    """
     step = 64 << 10
     while True:
-        start, decompressor = input.offset, new()
-        while not decompressor.eof:
-            wanted = decompressor.needs_input
-            data = input.read_some(step) if wanted else b""
-            if decoded := decompressor.decompress(data, DECODED_PIECE):
-                yield decoded
-            elif wanted and not data and not decompressor.eof:
-                raise input.cut_short()
-            # A call that meets damage gives nothing, so steps start small and lose little of a short file.
-            step = min(2 * step, PIECE // 2)
-        input.unread(decompressor.unused_data)
+        start = input.offset
+        yield step
         step = max(input.offset - start, 1024)  # Unused input is copied, so tiny streams get tiny steps.
-        if padding and input.peek(1) == b"\0" and _skip_zeros(input) % padding:
-            raise input.corrupt("the padding after a stream has the wrong length")
-        following = input.peek(max(map(len, magics)))
+        following = input.peek(_LONGEST_MAGIC)
+        if padding and following[:1] == b"\0":
+            if _skip_zeros(input) % padding:
+                raise input.corrupt("the padding after a stream has the wrong length")
+            following = input.peek(_LONGEST_MAGIC)
         if not following:
             return
         if not any(magic.startswith(following[: len(magic)]) for magic in magics):
             raise input.corrupt("there is junk after the end of the compressed data")
 
 
+def decode_stream(input: CompressedInput, decompressor: Decompressor, step: int) -> Iterator[bytes]:
+    """Decode one stream. When its last piece comes, which may be empty, `input` stands just after it."""
+    while not decompressor.eof:
+        wanted = decompressor.needs_input
+        data = input.read_some(step) if wanted else b""
+        decoded = decompressor.decompress(data, min(16 * step, DECODED_PIECE))
+        if decompressor.eof:
+            input.unread(len(decompressor.unused_data))
+        elif wanted and not data and not decoded:
+            raise input.cut_short()
+        yield decoded
+        # A call that meets damage gives nothing, so steps start small and lose little of a short file.
+        step = min(2 * step, PIECE // 4)
+
+
 def _skip_zeros(input: CompressedInput) -> int:
     start = input.offset
-    for piece in input.rest():
-        if rest := piece.lstrip(b"\0"):
-            input.unread(rest)
+    while piece := input.read_some(4096):
+        if rest := bytes(piece).lstrip(b"\0"):
+            input.unread(len(rest))
             break
     return input.offset - start

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ _Decoded: TypeAlias = tuple[int, bytes, int]  # A chunk, and how far into the fi
 
 JOB_SIZE = 256 << 10  # Small blocks go to a thread in groups of this many compressed bytes.
 LARGEST_HELD = 16 << 20  # A larger block is decoded as it is read, and so not beside the next.
+BUNDLE_SIZE = 512 << 10
 SMALL_FILE = 128 << 10  # Not worth a thread.
 
 
@@ -95,6 +97,7 @@ class CompressedContent(Content):
         self._blocks = codec.blocks(source)
         self._threads = threads if source.size > SMALL_FILE else 1
         self._reached = 0
+        _keep_freed_memory()
 
     def is_splitable(self) -> bool:
         try:
@@ -141,9 +144,9 @@ class CompressedContent(Content):
                     return
                 yield block
 
-        decoded = run_ahead(self._jobs(inside()), self._threads, lambda item: len(item[1]))
+        decoded = run_ahead(self._jobs(inside()), self._threads, _size_of)
         try:
-            for position, data, reached in decoded:
+            for position, data, reached in chain.from_iterable(decoded):
                 self._reached = reached
                 yield position, data
         finally:
@@ -152,10 +155,10 @@ class CompressedContent(Content):
         for position, data, _ in self._decode(chain(beyond, blocks)):
             yield position, data
 
-    def _jobs(self, blocks: Iterator[Block]) -> Iterator[Job[_Decoded]]:
+    def _jobs(self, blocks: Iterator[Block]) -> Iterator[Job[list[_Decoded]]]:
         """Group the blocks into jobs that have their compressed bytes in hand, as far as they are small."""
         if self._threads == 1:
-            yield Job(self._decode(blocks))
+            yield Job([each] for each in self._decode(blocks))
             return
         is_stream = self.source.is_stream
         group: list[Block] = []
@@ -167,13 +170,17 @@ class CompressedContent(Content):
                 group.append(Block(offset, pieces))
                 size += JOB_SIZE if held is None else held
                 if size >= JOB_SIZE:
-                    yield Job(self._decode(group), holds_input=held is None, inline=held is None and is_stream)
+                    yield self._job(group, holds_input=held is None)
                     group, size = [], 0
         except FastsplitError as error:
-            yield Job(chain(self._decode(group), failing(error)))
+            yield self._job(chain(group, failing(error)))
         else:
             if group:
-                yield Job(self._decode(group))
+                yield self._job(group)
+
+    def _job(self, blocks: Iterable[Block], holds_input: bool = False) -> Job[list[_Decoded]]:
+        inline = holds_input and self.source.is_stream
+        return Job(_bundles(self._decode(blocks), 0 if inline else BUNDLE_SIZE), holds_input, inline)
 
     def _decode(self, blocks: Iterable[Block]) -> Iterator[_Decoded]:
         for offset, pieces in blocks:
@@ -191,9 +198,38 @@ class CompressedContent(Content):
                 raise corrupt(problem, input.path, min(input.offset, self.source.size)) from error
 
 
-def _hold(pieces: Iterable[bytes], most: int) -> tuple[Iterable[bytes], int | None]:
+@cache
+def _keep_freed_memory() -> None:
+    """glibc returns freed memory to the system, to fault it in again for the next piece, unless it is less than
+    twice the largest block that it has seen freed. Showing it one large block saves a tenth of the time.
+    """
+    bytes(16 << 20)
+
+
+def _bundles(chunks: Iterator[_Decoded], size: int) -> Iterator[list[_Decoded]]:
+    """Chunks in lists of at least `size` bytes, since each handover between threads has a price."""
+    bundle: list[_Decoded] = []
+    left = size
+    try:
+        for chunk in chunks:
+            bundle.append(chunk)
+            left -= len(chunk[1])
+            if left <= 0:
+                yield bundle
+                bundle, left = [], size
+    except FastsplitError:
+        yield bundle
+        raise
+    yield bundle
+
+
+def _size_of(bundle: list[_Decoded]) -> int:
+    return sum(len(data) for _, data, _ in bundle)
+
+
+def _hold(pieces: Iterable[Buffer], most: int) -> tuple[Iterable[Buffer], int | None]:
     """Read `pieces` now. Return them again, and their size, or None if it is over `most` and some are left."""
-    held: deque[bytes] = deque()
+    held: deque[Buffer] = deque()
     again = (held.popleft() for _ in iter(held.__len__, 0))
     rest, size = iter(pieces), 0
     try:

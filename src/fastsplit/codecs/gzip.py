@@ -1,7 +1,9 @@
 """The deflate family: gzip, its blocked form BGZF, and Hadoop's `.deflate`."""
 
 import re
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from fastsplit.codecs.codec import (
     Block,
@@ -10,30 +12,65 @@ from fastsplit.codecs.codec import (
     CompressionCodec,
     Decompressor,
     SplittableCompressionCodec,
+    decode_stream,
     decode_streams,
+    stream_starts,
 )
 from fastsplit.codecs.input import PIECE, CompressedInput
 from fastsplit.errors import CorruptDataError
-from fastsplit.storage.store import Source
+from fastsplit.storage.store import Buffer, Source
 
+_HAS_HEADER_CRC, _HAS_EXTRA, _HAS_TEXTS = 2, 4, 8 | 16  # The texts are a name and a comment.
+_TRAILER = struct.Struct("<II")
 _BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
 _BGZF_HEADER_SIZE = 18
 
 
-def _inflater(wbits: int) -> Decompressor:
-    from zlib_ng import zlib_ng
+@cache
+def _libraries() -> tuple[Callable[[int], Decompressor], Callable[[bytes, int], int]]:
+    """The fastest inflater that lets go of the GIL, and a checksum ten times as fast as that library's own."""
+    from isal.isal_zlib import crc32
+    from zlib_ng.zlib_ng import _ZlibDecompressor
 
-    return zlib_ng._ZlibDecompressor(wbits)  # type: ignore[no-untyped-call]
+    return _ZlibDecompressor, crc32
 
 
 class GzipCodec(CompressionCodec):
+    """Members of a header, a deflate stream, and the CRC-32 and size of the content (RFC 1952)."""
+
     name = "gzip"
     suffixes: tuple[str, ...] = (".gz", ".gzip")
     magics: tuple[bytes, ...] = (b"\x1f\x8b",)
     splittable_form = "recompress it with bgzip, whose files are still gzip"
 
     def decode(self, input: CompressedInput) -> Iterator[bytes]:
-        return decode_streams(input, lambda: _inflater(31), GzipCodec.magics, padding=1)
+        new_inflater, crc32 = _libraries()
+        for step in stream_starts(input, GzipCodec.magics, padding=1):
+            _skip_header(input)
+            inflater, crc, size = new_inflater(-15), 0, 0
+            for decoded in decode_stream(input, inflater, step):
+                crc, size = crc32(decoded, crc), size + len(decoded)
+                trailer = input.read(8) if inflater.eof else b""
+                if len(trailer) == 8 and trailer != _TRAILER.pack(crc, size & 0xFFFFFFFF):
+                    raise input.corrupt("the checksum of the gzip member that ends here is wrong")
+                yield decoded
+            if len(trailer) < 8:
+                raise input.cut_short()
+
+
+def _skip_header(input: CompressedInput) -> None:
+    header = input.read_exactly(10)
+    flags = header[3]
+    if not header.startswith(b"\x1f\x8b\x08") or flags >> 5:
+        input.unread(10)
+        raise input.corrupt("no gzip member begins here")
+    if flags & _HAS_EXTRA:
+        input.read_exactly(int.from_bytes(input.read_exactly(2), "little"))
+    for _ in range((flags & _HAS_TEXTS).bit_count()):
+        while input.read_exactly(input.peek(256).find(0) + 1 or 256)[-1]:
+            pass
+    if flags & _HAS_HEADER_CRC:
+        input.read_exactly(2)
 
 
 class DeflateCodec(CompressionCodec):
@@ -44,7 +81,7 @@ class DeflateCodec(CompressionCodec):
 
     def decode(self, input: CompressedInput) -> Iterator[bytes]:
         first_bytes = tuple(bytes([window << 4 | 8]) for window in range(8))
-        return decode_streams(input, lambda: _inflater(15), first_bytes)
+        return decode_streams(input, lambda: _libraries()[0](15), first_bytes)
 
 
 class BgzfCodec(GzipCodec, SplittableCompressionCodec):
@@ -66,11 +103,23 @@ class _BgzfBlocks(ChainedBlocks):
     magic = BgzfCodec.magics[0]
     longest_stored = 1 << 16
 
+    def decode(self, input: CompressedInput) -> Iterator[bytes]:
+        """A sound block takes one call. All else goes the general way, which knows what to say about it."""
+        new_inflater, crc32 = _libraries()
+        size = input.at_hand()
+        if input.at_hand(size + 1) == size:
+            inflater = new_inflater(-15)
+            decoded = inflater.decompress(input.read_some(size)[_BGZF_HEADER_SIZE:], self.longest_stored + 1)
+            if inflater.unused_data == _TRAILER.pack(crc32(decoded, 0), len(decoded)):
+                return iter((decoded,))
+            input.unread(size)
+        return self.codec.decode(input)
+
     def walk(self, input: CompressedInput) -> Iterator[Block]:
         following = input.peek(_BGZF_HEADER_SIZE)
         while header := _BGZF_HEADER.match(following):
-            offset, size = input.offset, int.from_bytes(header[1], "little") + 1
-            data = input.read(max(size, _BGZF_HEADER_SIZE))
+            offset, size = input.offset, max(int.from_bytes(header[1], "little") + 1, _BGZF_HEADER_SIZE)
+            data = input.read_some(size, size)
             following = input.peek(_BGZF_HEADER_SIZE)
             if following.startswith((b"\x1f\x8b", b"\0")) and not _BGZF_HEADER.match(following):
                 yield Block(offset, _with_plain_members(data, input))
@@ -85,7 +134,7 @@ class _BgzfBlocks(ChainedBlocks):
             raise input.corrupt("no BGZF block begins here")
 
 
-def _with_plain_members(block: bytes, input: CompressedInput) -> Iterator[bytes]:
+def _with_plain_members(block: Buffer, input: CompressedInput) -> Iterator[Buffer]:
     """A block and what stands between it and the next: `cat` joins BGZF and ordinary gzip alike."""
     yield block
     while data := input.peek(PIECE + _BGZF_HEADER_SIZE):

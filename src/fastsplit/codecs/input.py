@@ -7,16 +7,17 @@ from fastsplit.errors import CorruptDataError
 from fastsplit.storage.store import END, Buffer, Source
 
 PIECE = 1 << 20  # A good size in which to pass compressed bytes along.
+_NOTHING = memoryview(b"")
 
 
 class CompressedInput:
     """A forward-only binary file over `pieces`, which begin at `offset` in the file `path`."""
 
-    def __init__(self, pieces: Iterable[bytes], path: str, offset: int = 0) -> None:
+    def __init__(self, pieces: Iterable[Buffer], path: str, offset: int = 0) -> None:
         self.path = path
         self.offset = offset  # Of the next byte.
         self._pieces = iter(pieces)
-        self._data = b""
+        self._data = _NOTHING
         self._at = 0
 
     @classmethod
@@ -24,32 +25,37 @@ class CompressedInput:
         """Read `source` from `start`: eagerly up to `needed_until`, and sparingly after that."""
         return cls(_pieces(source, start, END if source.is_stream else needed_until), source.path, start)
 
-    def _fill(self, length: int) -> None:
+    def at_hand(self, least: int = 1) -> int:
+        """How many bytes can be read with no copy: at least `least`, unless the input ends first."""
         held = len(self._data) - self._at
-        if held < length:
-            pieces = [self._data[self._at :]] if held else []
-            while held < length and (piece := next(self._pieces, None)) is not None:
+        if held < least:
+            pieces: list[Buffer] = [self._data[self._at :]] if held else []
+            while held < least and (piece := next(self._pieces, None)) is not None:
                 pieces.append(piece)
                 held += len(piece)
-            self._data, self._at = b"".join(pieces), 0
+            self._data, self._at = memoryview(pieces[0] if len(pieces) == 1 else b"".join(pieces)), 0
+        return held
 
     def peek(self, length: int, skip: int = 0) -> bytes:
         """The `length` bytes that follow the next `skip`, left unread; fewer only at the end."""
-        self._fill(skip + length)
-        return self._data[self._at + skip : self._at + skip + length]
+        if self._at + skip + length > len(self._data):
+            self.at_hand(skip + length)
+        start = self._at + skip
+        return self._data[start : start + length].tobytes()
 
-    def read(self, length: int = -1) -> bytes:
-        """The next `length` bytes; fewer only at the end."""
-        self._fill(END if length < 0 else length)
-        return self.read_some(END if length < 0 else length)
-
-    def read_some(self, length: int) -> bytes:
-        """Up to `length` of the bytes that are at hand; none only at the end."""
-        self._fill(min(length, 1))
+    def read_some(self, length: int, least: int = 1) -> memoryview:
+        """A view of up to `length` of the bytes at hand, and of at least `least` unless the input ends."""
+        if self._at + least > len(self._data):
+            self.at_hand(least)
         data = self._data[self._at : self._at + length]
         self._at += len(data)
         self.offset += len(data)
         return data
+
+    def read(self, length: int = -1) -> bytes:
+        """The next `length` bytes; fewer only at the end."""
+        length = END if length < 0 else length
+        return self.read_some(length, length).tobytes()
 
     def read_exactly(self, length: int) -> bytes:
         """The next `length` bytes, or an error that says that the file was cut short."""
@@ -58,15 +64,12 @@ class CompressedInput:
             raise self.cut_short()
         return data
 
-    def unread(self, data: bytes) -> None:
-        """Put back the last bytes that were read."""
-        self.offset -= len(data)
-        if len(data) <= self._at:
-            self._at -= len(data)
-        else:
-            self._data, self._at = data + self._data[self._at :], 0
+    def unread(self, length: int) -> None:
+        """Put back the last `length` bytes of the latest read."""
+        self.offset -= length
+        self._at -= length
 
-    def rest(self) -> Iterator[bytes]:
+    def rest(self) -> Iterator[memoryview]:
         """All the bytes that are left, in pieces."""
         while piece := self.read_some(PIECE):
             yield piece

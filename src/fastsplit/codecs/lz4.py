@@ -32,7 +32,7 @@ class Lz4Codec(CompressionCodec):
             while not ended:
                 data = input.read_some(PIECE)
                 decoded, used, ended = frame.decompress_chunk(context, data, max_length=step)
-                input.unread(data[used:])
+                input.unread(len(data) - used)
                 if not (data or decoded or ended):
                     raise input.cut_short()
                 yield decoded

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fastsplit.codecs.codec import Block, Blocks, SplittableCompressionCodec, decode_streams
 from fastsplit.codecs.input import PIECE, CompressedInput
-from fastsplit.storage.store import Source
+from fastsplit.storage.store import Buffer, Source
 
 _MAGIC = b"\xfd7zXZ\0"
 _LARGEST_INDEX = 64 << 20  # Millions of blocks. A file that claims more is read as one run.
@@ -66,7 +66,7 @@ class _IndexedBlocks(Blocks):
         return self._offsets[min(bisect_right(self._positions, position), len(self._offsets)) - 1]
 
 
-def _alone_in_a_stream(input: CompressedInput, entry: _Entry) -> Iterator[bytes]:
+def _alone_in_a_stream(input: CompressedInput, entry: _Entry) -> Iterator[Buffer]:
     input.read_exactly(entry.offset - input.offset)
     yield _header(entry.flags)
     end = entry.offset + _padded(entry.size)

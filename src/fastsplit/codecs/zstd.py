@@ -6,7 +6,7 @@ from itertools import islice
 from fastsplit.codecs.codec import DECODED_PIECE, Block, Blocks, ChainedBlocks, SplittableCompressionCodec
 from fastsplit.codecs.input import PIECE, CompressedInput, corrupt, cut_short
 from fastsplit.errors import CorruptDataError
-from fastsplit.storage.store import Source
+from fastsplit.storage.store import Buffer, Source
 
 SKIPPABLE_MAGICS = tuple(bytes([first, 0x2A, 0x4D, 0x18]) for first in range(0x50, 0x60))  # Shared with LZ4.
 
@@ -100,20 +100,19 @@ def _block_ends(read: Callable[[int, int], bytes], offset: int, path: str) -> It
         yield offset
 
 
-def _frame_pieces(input: CompressedInput) -> Iterator[bytes]:
+def _frame_pieces(input: CompressedInput) -> Iterator[Buffer]:
     def read(offset: int, length: int) -> bytes:
         return input.peek(length, offset - input.offset)
 
-    end, step = input.offset, _LONGEST_BLOCK // 2
+    end = input.offset
     try:
         for end in _block_ends(read, input.offset, input.path):
-            if end - input.offset >= step:
-                yield input.read(end - input.offset)
-                step = min(2 * step, PIECE)
+            while input.offset < end and 0 < input.at_hand() <= end - input.offset:
+                yield input.read_some(end - input.offset)
     except CorruptDataError:
-        yield input.read(end - input.offset)
+        yield input.read_some(end - input.offset, 0)
         raise
-    yield input.read(end - input.offset)
+    yield input.read_some(end - input.offset, 0)
     if input.offset < end:
         raise input.cut_short()
 
@@ -125,7 +124,7 @@ class _Feed:
         self._input = input
         self.error: Exception | None = None
 
-    def read(self, length: int) -> bytes:
+    def read(self, length: int) -> Buffer:
         try:
             return self._input.read_some(length)
         except Exception as error:
