@@ -1,8 +1,9 @@
 """The interface of every reader."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.splits import InputSplit
@@ -25,6 +26,19 @@ class RecordReader:
     current_key: Any = None
     current_value: Any = None
     _pairs: Iterator[tuple[Any, Any]] | None = None
+    _inherited_iter: ClassVar[Callable[[Any], Iterator[tuple[Any, Any]]] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        # A subclass that changes the records must not be bypassed by what it inherits.
+        own = set(vars(cls))
+        if "__iter__" in own:
+            cls._inherited_iter = None
+        elif "next_key_value" not in own:
+            return
+        elif cls.__iter__ is not RecordReader.__iter__:
+            cls._inherited_iter = cls.__iter__
+        for name in {"__iter__", "values", "count", "batches", "to_arrow"} - own:
+            setattr(cls, name, getattr(RecordReader, name))
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         if type(self).next_key_value is RecordReader.next_key_value:
@@ -46,9 +60,15 @@ class RecordReader:
             self._pairs = iter(self)
         return self._pairs
 
+    @cached_property
+    def _steps(self) -> Iterator[tuple[Any, Any]]:
+        """What `next_key_value` steps through. For a subclass that overrides it, these are its parent's pairs."""
+        inherited = type(self)._inherited_iter
+        return self._shared_pairs() if inherited is None else inherited(self)
+
     def next_key_value(self) -> bool:
         """Move to the next record and set `current_key` and `current_value`. False if there is none."""
-        pair = next(self._shared_pairs(), None)
+        pair = next(self._steps, None)
         self.current_key, self.current_value = pair or (None, None)
         return pair is not None
 

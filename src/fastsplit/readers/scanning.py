@@ -24,12 +24,6 @@ if TYPE_CHECKING:
 class ScanningRecordReader(RecordReader):
     """Reads the parts of any split through a framing. Files open as their turn comes."""
 
-    def __init_subclass__(cls) -> None:
-        # A subclass that changes the records must not be bypassed by the fast paths.
-        if "__iter__" in vars(cls):
-            for name in {"values", "count", "batches", "to_arrow"} - vars(cls).keys():
-                setattr(cls, name, getattr(RecordReader, name))
-
     @classmethod
     def framed(cls, split: InputSplit, framing: Framing, threads: int | None = None) -> Self:
         """A reader over a format's ready-made framing. `threads` applies if the framing sets none."""
