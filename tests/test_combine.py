@@ -19,9 +19,7 @@ from test_invariant import check_every_interface, chunks, line_options, lines, r
 packings = st.tuples(*[st.integers(0, 40)] * 3).map(
     lambda drawn: dict(zip(["min_split_size_per_node", "min_split_size_per_rack", "max_split_size"], sorted(drawn)))
 ) | st.fixed_dictionaries({}, optional={"block_size": st.integers(1, 50), "max_split_size": st.integers(1, 9)})
-folders = st.lists(
-    st.tuples(lines.map(lambda data: data[:150]), st.sampled_from([bytes, bytes, gzip.compress])), max_size=6
-)
+folders = st.lists(st.tuples(lines, st.sampled_from([bytes, bytes, gzip.compress])), max_size=6)
 num_splits = st.none() | st.integers(0, 9)
 
 
@@ -128,6 +126,15 @@ def test_a_compressed_file_is_cut_if_it_can_be(write):
     pieces = Counter(part.path for split in splits for part in split.parts)
     assert pieces[paths[0]] > 10 and pieces[paths[1]] == 1
     assert values(read(combined, splits)) == b"".join(data).splitlines() * 2
+
+
+@pytest.mark.parametrize("kind", [fs.CombineTextInputFormat, fs.WholeFileInputFormat])
+@pytest.mark.parametrize("size", [None, 0, 20, "1GiB"])
+def test_shards_are_even_whatever_the_split_size(write, kind, size):
+    combined = kind(write_all(write, [b"%03d" % number for number in range(60)]), max_split_size=size)
+    shards = [values(read(combined, combined.shard(index, 3))) for index in range(3)]
+    assert list(map(len, shards)) == [20, 20, 20]
+    assert sorted(value for shard in shards for value in shard) == list(combined.values())
 
 
 def test_pools_never_share_a_split(write):

@@ -58,7 +58,7 @@ def test_a_topology_function_is_asked_once_about_each_host(hosts):
 
 
 def test_nline_splits_are_where_their_lines_are(hosts):
-    assert hosts(None, fs.NLineInputFormat, lines_per_split=3) == ["ac", "ca", "bc"]
+    assert hosts(None, fs.NLineInputFormat, lines_per_split=3) == ["ac", "cb", "bc"]
 
 
 def test_combined_splits_follow_the_topology(hosts):

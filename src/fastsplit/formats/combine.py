@@ -1,10 +1,12 @@
 """Formats whose splits hold several files, or pieces of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import groupby, pairwise
 from typing import Any
 
 from fastsplit.errors import ConfigError
+from fastsplit.formats.base import InputFormat
 from fastsplit.formats.file import FileInputFormat, Paths, whole_file
 from fastsplit.formats.packing import Packer
 from fastsplit.formats.text import TextInputFormat
@@ -91,11 +93,18 @@ class CombineFileInputFormat(FileInputFormat):
                     yield FileSplit(file.path, start, length, version=file.version), block
                     start += length
 
+    def _shard(self, index: int, count: int) -> list[Any]:
+        """Even shares may need splits well below `max_split_size`, so here it is only a ceiling."""
+        finer = copy(self)
+        if self.max_split_size is not None:
+            finer.min_split_size, finer.max_split_size, finer.block_size = 1, None, self.max_split_size or END
+        return InputFormat._shard(finer, index, count)
+
     def _whole_files(self) -> list[FileSplit]:
         """The input in the order of its splits, for the formats that also derive from `ScanningInputFormat`."""
-        files, stores = self.list_status(), self._framing.stores
+        files = self.list_status()
         is_located_by_store = type(self).block_locations is FileInputFormat.block_locations
-        if is_located_by_store and all(stores.of(file.path) is stores.local for file in files):
+        if is_located_by_store and all(file.path[0] == "/" for file in files):
             # On a single host, packing keeps the order within each pool, so there is no need to plan.
             return [whole_file(file) for pool in self._pooled(files) for file in pool]
         return [part for split in self._plan(files, None) for part in split.parts]
