@@ -71,7 +71,7 @@ public class Oracle {
     return switch (request.action) {
       case "plan" -> plan(conf);
       case "compress" -> compress(conf);
-      case "time_reading" -> timed(() -> countRecords(conf));
+      case "time_reading" -> timed(() -> readAll(conf));
       case "time_planning" -> timed(() -> newFormat(conf).getSplits(Job.getInstance(conf)).size());
       default -> throw new IllegalArgumentException(request.action);
     };
@@ -170,15 +170,17 @@ public class Oracle {
     return compressed.toByteArray();
   }
 
-  static long countRecords(JobConf conf) throws Exception {
+  /** The number of records, and the last one's key. */
+  static Object readAll(JobConf conf) throws Exception {
     var whole = new FileSplit(new Path(request.path), 0, new File(request.path).length(), new String[0]);
-    long records = 0;
+    long records = 0, key = 0;
     try (var reader = open(new TextInputFormat(), whole, conf)) {
       while (reader.nextKeyValue()) {
         records++;
+        key = ((LongWritable) reader.getCurrentKey()).get();
       }
     }
-    return records;
+    return List.of(records, key);
   }
 
   /** The seconds that the work takes, and its answer. */

@@ -64,7 +64,7 @@ class Oracle:
         return b64decode(self._ask("compress", {}, codec=codec, writes=[b64encode(data).decode() for data in writes]))
 
     def time_reading(self, path, conf):
-        """The seconds that `LineRecordReader` takes over a file as one split, and the number of records."""
+        """The seconds that `LineRecordReader` takes over a file as one split, and `[records, the last key]`."""
         return self._ask("time_reading", conf, path=str(path))
 
     def time_planning(self, name, conf):
