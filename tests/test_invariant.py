@@ -226,3 +226,19 @@ def test_csv_tables_need_no_separator_named(write, width, sep, ending, draw):
     for split in splits:
         assert table.create_record_reader(split).header == written[0]
         assert parse(table.open_split(split).read().decode(), delimiter=sep)[0] == header
+
+
+@given(
+    st.integers(0, 2**32), delimiters, st.sampled_from([1, 2, 7, 100, 3000]), st.sampled_from([2, 40, 3000, 10**5])
+)
+def test_nline_groups_found_by_counting(backend, write, seed, delimiter, count, longest):
+    import random
+
+    draw = random.Random(seed)
+    endings = [delimiter] if delimiter else draw.choice([[b"\n"], [b"\r\n"], [b"\r"], [b"\n", b"\r", b"\r\n"]])
+    lengths = (int(longest * draw.random() ** 4) for _ in range(min(10**6 // longest, 6000)))
+    path = write(b"".join(b"x" * length + draw.choice(endings) for length in lengths) + b"x" * draw.randrange(2))
+    keys = [key for key, _ in fs.LineRecordReader(cut(path)[0], delimiter=delimiter)]
+    with sizes(chunk=draw.choice([5000, None])):
+        splits = fs.NLineInputFormat(path, lines_per_split=count, delimiter=delimiter).get_splits()
+    assert [split.first for split in splits] == keys[::count]

@@ -136,6 +136,28 @@ class FileSplit(InputSplit):
         }
 
 
+class PlannedSplit(FileSplit):
+    """Makes a `FileSplit` in a fraction of the time, for planners, whose numbers need no checks."""
+
+    __slots__ = ()
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__  # Most of the cost is in being frozen.
+
+    def __init__(
+        self: Any,
+        path: str,
+        start: int,
+        length: int,
+        hosts: tuple[str, ...],
+        version: str | None,
+        first: int | None = None,
+        stop: int | None = None,
+    ) -> None:
+        self.path, self.start, self.length = path, start, length
+        self.hosts = hosts if type(hosts) is tuple else _hosts(hosts)
+        self.version, self.first, self.stop = version, first, stop
+        self.__class__ = FileSplit
+
+
 class StreamSplit(FileSplit):
     """All of standard input, a pipe or a file object. Its length is unknown, and shown as 0."""
 

@@ -62,7 +62,8 @@ cdef class Scanner:
     cdef int vet(self) except -1
     cdef object too_long(self, Py_ssize_t record)
     cdef Window next_window(self, Py_ssize_t step)
-    cdef Py_ssize_t leap(self) except -1
+    cdef Py_ssize_t leap(self, Finder counter) except -1
+    cdef Window window_before_leap(self)
     cdef Py_ssize_t count_some(self) except -1
 
 

@@ -334,13 +334,13 @@ cdef class Scanner:
                 return self.window
         return None
 
-    cdef Py_ssize_t leap(self) except -1:
+    cdef Py_ssize_t leap(self, Finder counter) except -1:
         """Count whole records in the chunk itself, from the open one on, with no copy."""
         cdef Leap job
         cdef Py_ssize_t start = self.consumed - (self.window.size - self.open_at)
         if start < self.no_leap_before or self.error is not None or self.at_end:
             return 0
-        job.finder = <PyObject*>self.finder
+        job.finder = <PyObject*>counter
         job.source = <const uint8_t*>self.view.buf + start
         job.length = min(self.view.len - start, self.rules.max_length)  # So none of them is overlong.
         self.no_leap_before = start + job.length
@@ -351,13 +351,16 @@ cdef class Scanner:
         self.open_at = self.finder.scanned = self.window.size
         return job.records
 
+    cdef Window window_before_leap(self):
+        """The next window, kept short if a leap may follow, which needs only the start of a record."""
+        cdef bint may_leap = self.consumed >= self.no_leap_before or self.consumed == self.view.len
+        return self.next_window(self.short_step() if may_leap else self.rules.window_size)
+
     cdef Py_ssize_t count_some(self) except -1:
         """Pass over some of the records that are left and return their number, which is 0 at the end."""
-        # A leap needs only the start of a record.
-        cdef bint may_leap = self.consumed >= self.no_leap_before or self.consumed == self.view.len
-        if self.next_window(self.short_step() if may_leap else self.rules.window_size) is None:
+        if self.window_before_leap() is None:
             return 0
-        return self.window.count + self.leap()
+        return self.window.count + self.leap(self.finder)
 
 
 cdef inline bint starts_with_bom(Window window, Py_ssize_t length):

@@ -11,7 +11,7 @@ from fastsplit.formats.file import FileInputFormat, Paths, whole_file
 from fastsplit.formats.packing import Packer
 from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import Size, parse_size
-from fastsplit.splits import CombineFileSplit, FileSplit
+from fastsplit.splits import CombineFileSplit, FileSplit, PlannedSplit
 from fastsplit.storage.listing import PathFilter
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 
@@ -90,7 +90,7 @@ class CombineFileInputFormat(FileInputFormat):
                 while start < end:
                     left = end - start
                     length = left // 2 if size < left < 2 * size else min(left, size)  # Halves leave no sliver.
-                    yield FileSplit(file.path, start, length, version=file.version), block
+                    yield PlannedSplit(file.path, start, length, (), file.version), block
                     start += length
 
     def _shard(self, index: int, count: int) -> list[Any]:

@@ -15,7 +15,7 @@ from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.reader import RecordReader
 from fastsplit.readers.scanning import ScanningRecordReader
-from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
+from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, PlannedSplit, StreamSplit
 from fastsplit.storage.listing import PathFilter, list_files
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 from fastsplit.storage.streams import stream_status
@@ -150,7 +150,7 @@ class FileInputFormat(InputFormat):
         ends = [*starts[1:], file.size]
         hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology if ranked else None)
         return [
-            FileSplit(file.path, start, end - start, near, version=file.version)
+            PlannedSplit(file.path, start, end - start, near, file.version)
             for start, end, near in zip(starts, ends, hosts)
         ]
 
@@ -222,7 +222,7 @@ def whole_file(file: FileStatus) -> FileSplit:
     """A split of all of a file, with no hosts."""
     if file.kind is Kind.STREAM:
         return StreamSplit(file.path, file.file)
-    return FileSplit(file.path, 0, file.size, version=file.version)
+    return PlannedSplit(file.path, 0, file.size, (), file.version)
 
 
 def _as_list(paths: Any) -> list[Any]:

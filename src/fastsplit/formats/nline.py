@@ -1,14 +1,14 @@
 """Splits of a fixed number of lines."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from fastsplit._kernels.groups import group_starts
 from fastsplit.codecs.content import Content
 from fastsplit.formats.file import Paths, whole_file
 from fastsplit.formats.locality import split_hosts
 from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import parse_count
-from fastsplit.splits import FileSplit
+from fastsplit.splits import FileSplit, PlannedSplit
 from fastsplit.storage.store import END, FileStatus, Kind
 
 
@@ -31,23 +31,15 @@ class NLineInputFormat(TextInputFormat):
         with self._framing.open(whole) as content:
             if content.source.is_stream:
                 return [whole]
-            firsts = list(self._group_starts(content, whole))
+            firsts = group_starts(self._framing.scan(content, whole).scanner, self.lines_per_split or 1 << 62)
             if not firsts:
                 return []
             # As in Hadoop, a split begins at the last byte of the line before its first.
-            starts = [0, *(max(content.offset_of(first) - 1, 0) for first in firsts[1:])]
+            starts = [0, *[(offset or 1) - 1 for offset in map(content.offset_of, firsts[1:])]]
         ends = [*starts[1:], max(file.size - 1, starts[-1])]
         stops = [*firsts[1:], file.size if type(content) is Content else END]
         hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology)
         return [
-            FileSplit(file.path, start, end - start, near, version=file.version, first=first, stop=stop)
+            PlannedSplit(file.path, start, end - start, near, file.version, first, stop)
             for start, end, near, first, stop in zip(starts, ends, hosts, [0, *firsts[1:]], stops)
         ]
-
-    def _group_starts(self, content: Content, whole: FileSplit) -> Iterator[int]:
-        """The position of the first line of each group."""
-        step = self.lines_per_split or 1 << 62
-        index = 0
-        for window in self._framing.scan(content, whole).scanner:
-            yield from map(window.position, range(index, window.count, step))
-            index = (index - window.count) % step

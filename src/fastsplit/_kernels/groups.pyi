@@ -1,0 +1,3 @@
+from fastsplit._kernels.scanner import Scanner
+
+def group_starts(scanner: Scanner, size: int) -> list[int]: ...
