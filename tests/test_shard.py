@@ -23,10 +23,10 @@ def lengths(input_format, count):
     return [sum(split.length for split in shard) for shard in shards(input_format, count)]
 
 
-@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("codec", CODECS)
 @pytest.mark.parametrize("name", FORMATS)
-def test_shards_hold_each_record_once(tmp_path, name, suffix):
-    input_format = sample(tmp_path, name, suffix)
+def test_shards_hold_each_record_once(tmp_path, name, codec):
+    input_format = sample(tmp_path, name, codec)
     expected = Counter(input_format.records())
     assert expected
     for count in (1, 2, 7):
@@ -86,7 +86,7 @@ def test_shares_cover_every_item_and_are_even(items, count):
 
 
 def test_another_machine_deals_alike(tmp_path):
-    text = sample(tmp_path, "text", "bz2")
+    text = sample(tmp_path, "text", "bzip2")
     code = """
         import os, sys, fastsplit as fs
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])

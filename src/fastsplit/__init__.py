@@ -13,10 +13,12 @@ from fastsplit.errors import (
     InputNotFoundError,
     InputPermissionError,
     MissingExtraError,
+    OutputError,
     ReaderStateError,
     RecordTooLongError,
     TruncatedRecordError,
     UnsupportedFormatError,
+    WorkerError,
 )
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.combine import CombineFileInputFormat, CombineTextInputFormat
@@ -65,6 +67,7 @@ __all__ = [
     "MissingExtraError",
     "MultiLineInputFormat",
     "NLineInputFormat",
+    "OutputError",
     "ReaderStateError",
     "RecordBatch",
     "RecordReader",
@@ -74,6 +77,7 @@ __all__ = [
     "TruncatedRecordError",
     "UnsupportedFormatError",
     "WholeFileInputFormat",
+    "WorkerError",
     "read_lines",
     "reference",
 ]

@@ -13,10 +13,12 @@ __all__ = [
     "InputNotFoundError",
     "InputPermissionError",
     "MissingExtraError",
+    "OutputError",
     "ReaderStateError",
     "RecordTooLongError",
     "TruncatedRecordError",
     "UnsupportedFormatError",
+    "WorkerError",
 ]
 
 
@@ -98,6 +100,14 @@ class RecordTooLongError(FastsplitError, ValueError):
 
 class DecodeError(FastsplitError, UnicodeDecodeError):
     """Bytes are not text in the chosen encoding."""
+
+
+class OutputError(FastsplitError, OSError):
+    """A run folder cannot be written, or another run is using it."""
+
+
+class WorkerError(FastsplitError, RuntimeError):
+    """A worker or command died or failed, or what it made cannot be sent back."""
 
 
 def input_error(error: OSError, path: str) -> InputError:

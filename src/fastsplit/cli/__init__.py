@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import fastsplit
-from fastsplit.cli import cat, count, splits
+from fastsplit.cli import cat, count, run, splits
 from fastsplit.cli.inputs import as_options
 from fastsplit.errors import printable
 
-COMMANDS = {"splits": splits, "cat": cat, "count": count}
+COMMANDS = {"splits": splits, "cat": cat, "count": count, "run": run}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,8 +36,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    if arguments[:1] != ["run"] or "--" not in arguments:
+        return _parser().parse_args(arguments)
+    at = arguments.index("--")  # argparse would take the command for more inputs, and drop any `--` in it.
+    return _parser().parse_args(arguments[:at], argparse.Namespace(command=arguments[at + 1 :]))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(arguments)
+    args = _parse(list(sys.argv[1:] if arguments is None else arguments))
     try:
         try:
             COMMANDS[args.command_name].run(args)

@@ -43,17 +43,17 @@ def run(args: argparse.Namespace) -> None:
 def write_records(reader: fs.RecordReader, out: BinaryIO, terminator: bytes, *, keys: bool = False) -> None:
     """Write the reader's values, as UTF-8 if they are text."""
     if keys:
-        out.writelines(b"%b\t%b%b" % (_encode(key), _encode(value), terminator) for key, value in reader)
+        out.writelines(b"%b\t%b%b" % (encode(key), encode(value), terminator) for key, value in reader)
         return
     for batch in reader.batches():
         try:
             out.write(batch.join(terminator))
         except fs.DecodeError:  # One at a time, the records before the bad one get out.
-            out.writelines(_encode(value) + terminator for value in batch)
+            out.writelines(encode(value) + terminator for value in batch)
         out.flush()  # The input may be a live stream.
 
 
-def _encode(field: Any) -> bytes:
+def encode(field: Any) -> bytes:
     return field if isinstance(field, bytes) else str(field).encode("utf-8", "surrogateescape")
 
 

@@ -1,11 +1,13 @@
 """The interface of every input format, and all that follows from planning and reading one split."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from fastsplit.jobs import shares
+from fastsplit.jobs.counting import Share, count_shares
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.readers.chained import ChainedRecordReader
 from fastsplit.readers.options import parse_count
@@ -14,7 +16,11 @@ from fastsplit.splits import InputSplit
 from fastsplit.storage.ahead import core_count
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pyarrow as pa
+
+T = TypeVar("T")
 
 
 class InputFormat(ABC):
@@ -44,10 +50,30 @@ class InputFormat(ABC):
         """Every record of the input, in order, many at a time."""
         return self.reader().batches()
 
-    def count(self, workers: int | None = None) -> int:
+    def count(self, workers: int | None = None, *, progress: bool = False) -> int:
         """The number of records, counted on `workers` threads: by default, one for each core."""
         workers = self._default_workers() if workers is None else parse_count("workers", workers, 1)
-        return _count(self._shares_to_count(workers), workers)
+        return count_shares(self._shares_to_count(workers), workers, progress)
+
+    def map_splits(
+        self,
+        fn: Callable[[Any], T],
+        workers: int | None = None,
+        *,
+        executor: "Executor | None" = None,
+        output_dir: str | os.PathLike[str] | None = None,
+        progress: bool = False,
+    ) -> list[T]:
+        """`fn(reader)` for each split, in split order. Unless a split size is set, there are enough for all workers.
+
+        workers: how many processes to start; by default, one for each core
+        executor: any `concurrent.futures` executor, to use in place of them
+        output_dir: a folder that keeps each result, so that the same call again does only what is missing
+        progress: show a bar on standard error
+        """
+        from fastsplit.jobs.mapping import map_splits
+
+        return map_splits(self, fn, workers, executor, output_dir, progress)
 
     def shard(self, index: int, count: int) -> list[Any]:
         """The splits of share `index` of `count`, from 0. The shares are of even size in bytes, together hold
@@ -73,30 +99,18 @@ class InputFormat(ABC):
     def _default_workers(self) -> int:
         return core_count()
 
-    def _shares_to_count(self, workers: int) -> list[Callable[[], RecordReader]]:
+    def _shares_to_count(self, workers: int) -> list[Share]:
         splits = self.get_splits(workers if workers > 1 else None)
-        return [partial(self.create_record_reader, split) for split in splits]
+        return [Share(split.length, partial(self.create_record_reader, split)) for split in splits]
 
+    def _has_split_size(self) -> bool:
+        """Whether the user has said how large splits are to be."""
+        return False
 
-def _count(shares: list[Callable[[], RecordReader]], workers: int) -> int:
-    running: set[RecordReader] = set()
+    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What the records depend on: that which a saved plan may show, and that which may be secret."""
+        return {"the format": type(self).__qualname__}, {"its class": type(self), **vars(self)}
 
-    def count(share: Callable[[], RecordReader]) -> int:
-        with share() as reader:
-            running.add(reader)
-            try:
-                return reader.count()
-            finally:
-                running.remove(reader)
-
-    if workers == 1 or len(shares) <= 1:
-        return sum(map(count, shares))
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(workers, "fastsplit") as pool:
-        try:
-            return sum(pool.map(count, shares))
-        finally:  # After an error or Ctrl-C, closing a reader stops its count.
-            pool.shutdown(wait=False, cancel_futures=True)
-            for reader in list(running):
-                reader.close()
+    def _reader_factory(self) -> Callable[[Any], RecordReader]:
+        """`create_record_reader`, to be sent to workers."""
+        return self.create_record_reader

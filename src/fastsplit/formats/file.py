@@ -1,5 +1,6 @@
 """Lists files and cuts them into splits, as Hadoop's `FileInputFormat` does."""
 
+import copy
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from fastsplit.codecs import CompressionCodec
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.locality import Racks, Topology, split_hosts
+from fastsplit.jobs.counting import Share
 from fastsplit.jobs.shares import Piece, share
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
@@ -24,6 +26,7 @@ Input: TypeAlias = str | bytes | os.PathLike[str] | BinaryIO
 Paths: TypeAlias = Input | Iterable[Input]
 
 SLOP = 1.1  # A file's last split may be this much larger than the others.
+_ACCESS_OPTIONS = ("mmap", "threads", "storage_options")  # They say how to get at the records, not what those are.
 
 log = logging.getLogger("fastsplit")
 
@@ -54,6 +57,7 @@ class FileInputFormat(InputFormat):
         **options: Any,
     ) -> None:
         self._framing = type(self)._framing_class(**options)
+        self._options = {name: value for name, value in options.items() if name not in _ACCESS_OPTIONS}
         self._inputs = [self._resolve(item) for item in _as_list(paths)]
         self.min_split_size = parse_size("min_split_size", min_split_size)
         self.max_split_size = None if max_split_size is None else parse_size("max_split_size", max_split_size)
@@ -173,6 +177,23 @@ class FileInputFormat(InputFormat):
         pieces = share([file.size for file in files], can_cut, index, count)
         return [split for piece in pieces for split in splits_of(piece)]
 
+    def _has_split_size(self) -> bool:
+        return self.max_split_size is not None or self.block_size is not None
+
+    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        shown, attributes = super()._settings()
+        for name in ("_framing", "_options", "_inputs", "recursive", "path_filter"):  # The plan lists the files.
+            del attributes[name]
+        sizes = {name: attributes.pop(name) for name in ("min_split_size", "max_split_size", "block_size")}
+        return {**shown, **sizes, **self._options}, attributes
+
+    def _reader_factory(self) -> Callable[[Any], RecordReader]:
+        if all(isinstance(item, str) for item in self._inputs):
+            return self.create_record_reader
+        portable = copy.copy(self)  # File objects stay behind.
+        portable._inputs = [item for item in self._inputs if isinstance(item, str)]
+        return portable.create_record_reader
+
 
 class ScanningInputFormat(FileInputFormat):
     """The base of the formats whose records the scanner finds."""
@@ -204,7 +225,12 @@ class ScanningInputFormat(FileInputFormat):
     def _default_workers(self) -> int:
         return self._framing.threads
 
-    def _shares_to_count(self, workers: int) -> list[Callable[[], RecordReader]]:
+    def _reader_factory(self) -> Callable[[Any], RecordReader]:
+        if not self._is_stock():
+            return super()._reader_factory()
+        return partial(self._reader_class.framed, framing=self._framing)  # The list of paths may be long.
+
+    def _shares_to_count(self, workers: int) -> list[Share]:
         if not self._is_stock():
             return super()._shares_to_count(workers)
         if workers == 1 or self._plans_by_scanning:
@@ -215,7 +241,8 @@ class ScanningInputFormat(FileInputFormat):
         size = min(sum(part.length for part in parts) // workers, 8 << 20)
         runs = list(_runs(parts, size)) if workers > 1 else [parts]
         threads = max(workers // max(len(runs), 1), 1)
-        return [partial(self._reader_class.framed, CombineFileSplit(run), self._framing, threads) for run in runs]
+        create = partial(self._reader_class.framed, framing=self._framing, threads=threads)
+        return [Share(split.length, partial(create, split)) for split in map(CombineFileSplit, runs)]
 
 
 def whole_file(file: FileStatus) -> FileSplit:

@@ -38,6 +38,7 @@ class KeyValueTextInputFormat(TextInputFormat):
     def __init__(self, paths: Paths, *, separator: str | bytes = "\t", **options: Any) -> None:
         super().__init__(paths, **options)
         self._framing.rules.separator = self._framing.encoding.encode("separator", separator)
+        self._options["separator"] = separator
 
 
 def read_lines(paths: Paths, **options: Any) -> Iterator[Any]:

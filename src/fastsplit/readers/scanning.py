@@ -73,9 +73,9 @@ class ScanningRecordReader(RecordReader):
         if number == len(parts):
             return 1.0
         done = self._lengths_before[number]
-        if (position := self._position()) is not None:
-            reached = position if content is None else content.offset_reached(position)
-            done += min(max(reached - parts[number].start, 0), parts[number].length)
+        position = self._position() or 0  # `count` keeps no window, but a codec knows how far it has read.
+        reached = position if content is None else content.offset_reached(position)
+        done += min(max(reached - parts[number].start, 0), parts[number].length)
         return done / self.split.length if done else 0.0
 
     @cached_property

@@ -4,6 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,10 +14,22 @@ T = TypeVar("T")
 FRONT_BUDGET = 4 << 20  # How far the job that is being consumed may run ahead, in bytes.
 BACK_BUDGET = 32 << 20  # How far the later ones may: a whole xz block, or they would only wait.
 
+_sharers = ContextVar("fastsplit_sharers", default=1)
+
 
 def core_count() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0))
+    """How many cores this process may use, or this worker's share of them."""
+    return max(len(os.sched_getaffinity(0)) // _sharers.get(), 1)
+
+
+@contextmanager
+def sharing_cores(workers: int) -> Iterator[None]:
+    """In the block, this thread is one of `workers` that divide the cores."""
+    token = _sharers.set(_sharers.get() * workers)
+    try:
+        yield
+    finally:
+        _sharers.reset(token)
 
 
 class Job(NamedTuple, Generic[T]):

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from fastsplit._kernels import files
 from fastsplit._kernels.maps import Map
-from fastsplit.errors import file_changed, input_error
+from fastsplit.errors import FileChangedError, file_changed, input_error
 from fastsplit.splits import FileSplit
 from fastsplit.storage.store import (
     DEFAULT_BLOCK_SIZE,
@@ -83,6 +83,19 @@ class LocalStore(Store):
             raise (file_changed(path, "it is gone") if split.version else input_error(error, path)) from None
         except OSError as error:
             raise input_error(error, path) from None
+
+
+def is_same_version(path: str, old: str | None, new: str | None) -> bool:
+    """Whether two listings saw a file unchanged. Of a local file, only one of them may have taken a sample."""
+    if old is None or new is None or not path.startswith("/"):
+        return old == new
+    if old.rpartition(":")[0] != new.rpartition(":")[0]:
+        return False
+    try:
+        LocalStore().open(FileSplit(path, 0, 0, version=old)).close()
+    except FileChangedError:
+        return False
+    return True
 
 
 def _examine(paths: list[str]) -> list[FileStatus]:

@@ -1,0 +1,106 @@
+"""What `map_splits` and `fastsplit run` share: planning for the workers, and knowing what is left to do."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from fastsplit.errors import ConfigError
+from fastsplit.jobs.fingerprint import digest
+from fastsplit.jobs.folder import SUCCESS, RunFolder
+from fastsplit.jobs.plan import Plan
+from fastsplit.jobs.progress import Bar, Meter, metering
+from fastsplit.readers.reader import RecordReader
+from fastsplit.splits import InputSplit, StreamSplit
+
+SPLITS_PER_WORKER = 4  # So that a slow split does not leave the other workers idle for long.
+
+
+class Input(Protocol):
+    """What a run needs of an `InputFormat`."""
+
+    def get_splits(self, num_splits: int | None = None) -> list[Any]:
+        ...
+
+    def _has_split_size(self) -> bool:
+        ...
+
+    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        ...
+
+    def _reader_factory(self) -> Callable[[Any], RecordReader]:
+        ...
+
+
+class Run(NamedTuple):
+    splits: list[InputSplit]
+    missing: list[tuple[int, InputSplit]]  # With their numbers.
+    folder: RunFolder | None = None
+
+    def metering(self, show: bool) -> AbstractContextManager[tuple[Meter, Bar | None]]:
+        total = sum(split.length for split in self.splits)
+        return metering(show, total, total - sum(split.length for _, split in self.missing))
+
+
+def part_name(number: int, suffix: str = "") -> str:
+    return f"part-{number:05}{suffix}"
+
+
+def is_stream(split: InputSplit) -> bool:
+    return any(isinstance(part, StreamSplit) for part in split.parts)
+
+
+@contextmanager
+def running(
+    input: Input,
+    workers: int,
+    output_dir: str | os.PathLike[str] | None,
+    work: Mapping[str, Any],
+    *,
+    suffix: str = "",
+    num_splits: int | None = None,
+    vet: Callable[[RunFolder], None] = lambda _: None,
+) -> Iterator[Run]:
+    """Plan, or take up the plan in `output_dir`. `work` is JSON that says what is done with each split.
+
+    `vet` may refuse a folder for reasons of its own. Until it has passed, nothing of an earlier run is touched.
+    """
+    goal = workers * SPLITS_PER_WORKER if num_splits is None and not input._has_split_size() else num_splits
+    if output_dir is None:
+        splits = input.get_splits(goal)
+        yield Run(splits, list(enumerate(splits)))
+        return
+    with RunFolder(output_dir) as folder:
+        saved = Plan.load(folder)
+        if saved is not None and num_splits is None:
+            goal = saved.num_splits  # The number of workers may have changed.
+        splits = input.get_splits(goal)
+        for split in filter(is_stream, splits):
+            problem = "a stream cannot be read again, so its run could not be resumed"
+            raise ConfigError(
+                problem, split.parts[0].path, None, "Save it to a file first, or do without an output folder"
+            )
+        plan = Plan.of({**work, **_described(*input._settings())}, goal, splits)
+        if saved is None:
+            plan.save(folder)
+        else:
+            plan.check(saved, folder)
+        vet(folder)
+        folder.tidy()
+        names = folder.names()
+        missing = [(number, split) for number, split in enumerate(splits) if part_name(number, suffix) not in names]
+        if missing:
+            folder.remove(SUCCESS)
+        yield Run(splits, missing, folder)
+        if missing or SUCCESS not in names:
+            folder.sync()
+            folder.write(SUCCESS, b"")
+            folder.sync()
+
+
+def _described(options: dict[str, Any], private: dict[str, Any]) -> dict[str, Any]:
+    """Plain options as they are, to be named in a refusal, and all else by its digest."""
+    plain = {name: value for name, value in options.items() if type(value) in (type(None), bool, int, str)}
+    return {
+        name: plain[name] if name in plain else f"#{digest(value)}" for name, value in {**options, **private}.items()
+    }
