@@ -16,6 +16,8 @@ FORMATS = {
     "fixed": (fs.FixedLengthInputFormat, {"record_length": 30}, "", "{:6}{:24}"),
     "csv": (fs.CsvInputFormat, {}, "id,note\n", '{},"one\n""{}"""\n'),
     "multiline": (fs.MultiLineInputFormat, {"record_start": r"\d"}, "", "{}\n  at {}\n"),
+    "combine": (fs.CombineTextInputFormat, {}, "", "{} {}\n"),
+    "whole": (fs.WholeFileInputFormat, {}, "", "{} {}\n"),
 }
 
 

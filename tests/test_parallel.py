@@ -62,7 +62,7 @@ def test_results_joined_are_the_input(forking, tmp_path, name, codec):
     input_format = sample(tmp_path / "in", name, codec)
     first = input_format.map_splits(list, 2, output_dir=tmp_path / "out")
     assert joined(first) == list(input_format.records()) != []
-    (tmp_path / "out" / "part-00001.pickle").unlink()
+    (tmp_path / "out" / "part-00000.pickle").unlink()
     assert input_format.map_splits(list, 3, output_dir=tmp_path / "out") == first
 
 

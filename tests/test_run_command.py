@@ -106,7 +106,8 @@ def test_a_failed_split_leaves_no_part_and_is_all_that_is_run_again(path, tmp_pa
 @pytest.mark.parametrize(
     "other, words",
     [
-        (["--", "tac"], 'the command was ["cat"] and is ["tac"]'),
+        (["--", "tac"], 'the command was "cat" and is "tac"'),
+        (["--", "cat", "-n"], "differs in the command's arguments"),
         (["--keys", "--", "cat"], "--keys was false"),
         (["--num-splits=3", "--", "cat"], "another plan"),
         (["--skip-header=1", "--", "cat"], "skip_header"),

@@ -251,7 +251,7 @@ def test_a_stream_cannot_have_a_run_folder(out):
 
 
 def test_secrets_stay_out_of_the_folder(path, out):
-    url = "memory://user:hunter2@bucket/key?signature=hunter3"
+    url = "https://user:hunter2@localhost/key?signature=hunter3"
 
     class Remote(fs.TextInputFormat):
         def get_splits(self, num_splits=None):
@@ -263,11 +263,11 @@ def test_secrets_stay_out_of_the_folder(path, out):
     remote = Remote(path, storage_options={"secret": "hunter4"})
     with pytest.raises(NotImplementedError) as caught:
         remote.map_splits(list, output_dir=out / "a")
-    assert "bucket/key" in caught.value.__notes__[0] and "hunter" not in caught.value.__notes__[0]
+    assert "localhost/key" in caught.value.__notes__[0] and "hunter" not in caught.value.__notes__[0]
     assert command("run", path, "-o", out / "b", "--", "true", url).returncode == 0
     for folder in out.iterdir():
         saved = b"".join(file.read_bytes() for file in folder.iterdir())
-        assert b"bucket/key" in saved and b"hunter" not in saved
+        assert b"splits" in saved and b"hunter" not in saved
     assert json.loads((out / "a" / "_plan.json").read_text())["format_version"] == 1
 
 

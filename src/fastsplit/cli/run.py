@@ -20,6 +20,7 @@ import fastsplit as fs
 from fastsplit.cli.cat import encode, write_records
 from fastsplit.cli.inputs import add_input_arguments, escaped, input_format
 from fastsplit.cli.progress import add_progress_argument, shows_progress
+from fastsplit.jobs.settings import Settings
 from fastsplit.readers.options import parse_count
 from fastsplit.storage.ahead import core_count
 
@@ -58,13 +59,14 @@ def run(args: argparse.Namespace) -> None:
     usual = "" if args.format == "fixed" else getattr(args, "delimiter", "\n")
     terminator = os.fsencode(usual if args.terminator is None else args.terminator)
     command = Command(args.command, partial(_feed, args, terminator), {0, *args.ok_status})
-    work = {
-        "work": "run",
-        "the command": args.command,
+    shown = {
+        "the work": "run",
+        "the command": args.command[0],
         "--terminator": os.fsdecode(terminator),
         "--keys": args.keys,
         "--with-header": args.with_header,
     }
+    work = Settings(shown, {"the command's arguments": args.command[1:]})
     # The commands are in groups of their own, so these signals do not reach them but through us.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_DFL:

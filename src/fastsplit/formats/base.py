@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from fastsplit.jobs import shares
 from fastsplit.jobs.counting import Share, count_shares
+from fastsplit.jobs.settings import Settings
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.readers.chained import ChainedRecordReader
 from fastsplit.readers.options import parse_count
@@ -107,9 +108,9 @@ class InputFormat(ABC):
         """Whether the user has said how large splits are to be."""
         return False
 
-    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What the records depend on: that which a saved plan may show, and that which may be secret."""
-        return {"the format": type(self).__qualname__}, {"its class": type(self), **vars(self)}
+    def _settings(self) -> Settings:
+        """What the records depend on."""
+        return Settings({"the format": type(self).__qualname__}, {"the format's class": type(self), **vars(self)})
 
     def _reader_factory(self) -> Callable[[Any], RecordReader]:
         """`create_record_reader`, to be sent to workers."""

@@ -12,6 +12,7 @@ from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.locality import Racks, Topology, split_hosts
 from fastsplit.jobs.counting import Share
+from fastsplit.jobs.settings import Settings
 from fastsplit.jobs.shares import Piece, share
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
@@ -180,12 +181,12 @@ class FileInputFormat(InputFormat):
     def _has_split_size(self) -> bool:
         return self.max_split_size is not None or self.block_size is not None
 
-    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _settings(self) -> Settings:
         shown, attributes = super()._settings()
-        for name in ("_framing", "_options", "_inputs", "recursive", "path_filter"):  # The plan lists the files.
-            del attributes[name]
+        for name in ("_framing", "_options", "_inputs", "_topology", "recursive", "path_filter"):
+            del attributes[name]  # The options and the splits tell all that matters of these.
         sizes = {name: attributes.pop(name) for name in ("min_split_size", "max_split_size", "block_size")}
-        return {**shown, **sizes, **self._options}, attributes
+        return Settings(shown | sizes | self._options, attributes)
 
     def _reader_factory(self) -> Callable[[Any], RecordReader]:
         if all(isinstance(item, str) for item in self._inputs):

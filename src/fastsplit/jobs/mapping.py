@@ -14,6 +14,7 @@ from fastsplit.jobs.names import split_name
 from fastsplit.jobs.outcomes import Outcome, Packed, main_classes, pack, unpack
 from fastsplit.jobs.processes import run_on_processes
 from fastsplit.jobs.run import Input, Run, is_stream, part_name, running
+from fastsplit.jobs.settings import Settings
 from fastsplit.readers.options import parse_count
 from fastsplit.storage.ahead import core_count
 
@@ -35,7 +36,8 @@ def map_splits(
         raise ConfigError(f"executor must be an instance of a concurrent.futures.Executor, got {executor!r}")
     workers = size_of(executor) or core_count() if workers is None else parse_count("workers", workers, 1)
     vet = partial(results.vet_function, fn)
-    with running(input, workers, output_dir, {"work": "map_splits"}, suffix=results.SUFFIX, vet=vet) as run:
+    work = Settings({"the work": "map_splits"}, {})
+    with running(input, workers, output_dir, work, suffix=results.SUFFIX, vet=vet) as run:
         job = Job(input._reader_factory(), fn, min(workers, len(run.missing)), main_classes())
         try:
             return _complete(run, job, executor, progress)

@@ -1,25 +1,15 @@
-"""How splits, URLs and exits are named in messages and in saved plans."""
+"""How paths, splits and exits are named in messages and in saved plans."""
 
-import re
 import signal
 
 from fastsplit.errors import printable
 from fastsplit.splits import InputSplit
-
-_USER = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(://[^?\s]*\?)(\S*=\S*)")
+from fastsplit.storage import urls
 
 
-def without_secrets(text: str) -> str:
-    """Drop the user and password of each URL. A query may be a signature or may choose the file, so it is hashed."""
-    if "://" not in text:
-        return text
-    import hashlib
-
-    def hashed(match: re.Match[str]) -> str:
-        return match[1] + hashlib.sha256(ascii(match[2]).encode()).hexdigest()[:12]
-
-    return _QUERY.sub(hashed, _USER.sub("", text))
+def without_secrets(path: str) -> str:
+    """Listings give no URL with credentials, but a subclass may make splits of its own."""
+    return path if urls.remote_scheme(path) is None else str(urls.parse(path))
 
 
 def split_name(number: int, split: InputSplit) -> str:

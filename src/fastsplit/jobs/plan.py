@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fastsplit.errors import ConfigError, CorruptDataError, FileChangedError
+from fastsplit.jobs.fingerprint import digest
 from fastsplit.jobs.folder import PLAN, RunFolder
 from fastsplit.jobs.names import without_secrets
-from fastsplit.splits import InputSplit
+from fastsplit.jobs.settings import Settings
+from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit
 from fastsplit.storage.local import is_same_version
 
 FORMAT_VERSION = 1
@@ -23,9 +25,12 @@ class Plan(NamedTuple):
     versions: dict[str, str | None]  # Of each file.
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], num_splits: int | None, splits: Sequence[InputSplit]) -> "Plan":
+    def of(cls, settings: Settings, num_splits: int | None, splits: Sequence[InputSplit]) -> "Plan":
+        plain = {name: each for name, each in settings.shown.items() if type(each) in (type(None), bool, int, str)}
+        hashed = {name: each for name, each in settings.shown.items() if name not in plain} | settings.hidden
+        stored = plain | {name: {"digest": digest(each)} for name, each in hashed.items()}
         versions = {without_secrets(part.path): part.version for split in splits for part in split.parts}
-        return cls(_storable(settings), num_splits, [_storable(_bounds(s.to_dict())) for s in splits], versions)
+        return cls(stored, num_splits, list(map(_bounds, splits)), versions)
 
     @classmethod
     def load(cls, folder: RunFolder) -> "Plan | None":
@@ -52,10 +57,9 @@ class Plan(NamedTuple):
         """Raise unless the results of the saved plan are those that this one would give."""
         where = str(folder.path)
         for name in _differing(saved.settings, self.settings):
-            was, now = (
-                json.dumps(plan.settings[name]) if name in plan.settings else "not set" for plan in (saved, self)
-            )
-            raise ConfigError(f"the folder is of another run: {name} was {was} and is {now}", where, None, ANOTHER)
+            was, now = (_shown(plan.settings, name) for plan in (saved, self))
+            change = f"{name} was {was} and is {now}" if was and now else f"it differs in {name}"
+            raise ConfigError(f"the folder is of another run: {change}", where, None, ANOTHER)
         for path in _differing(saved.versions, self.versions):
             if path not in saved.versions:
                 is_output = path.startswith(f"{where}/")
@@ -71,20 +75,23 @@ class Plan(NamedTuple):
             raise ConfigError(problem, where, None, ANOTHER)
 
 
+def _shown(settings: Mapping[str, Any], name: str) -> str | None:
+    """None for a digest, which tells a reader nothing."""
+    if name not in settings:
+        return "not set"
+    return None if isinstance(settings[name], dict) else json.dumps(settings[name])
+
+
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> Iterable[str]:
     missing = object()
     return (key for key in {**first, **second} if first.get(key, missing) != second.get(key, missing))
 
 
-def _bounds(split: dict[str, Any]) -> dict[str, Any]:
-    """A split's `to_dict()`, less what may differ between two plans of the same input."""
-    kept = {key: value for key, value in split.items() if key not in ("version", "hosts")}
-    return {**kept, "parts": list(map(_bounds, kept["parts"]))} if split.get("type") == "combine" else kept
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_storable, value))
-    return without_secrets(value) if isinstance(value, str) else value
+def _bounds(split: InputSplit) -> dict[str, Any]:
+    """Where a split lies. Its hosts and versions may differ between two plans of the same input."""
+    if isinstance(split, CombineFileSplit):
+        return {"parts": list(map(_bounds, split.parts))}
+    if type(split) is not FileSplit:  # A subclass may hold anything, a password too.
+        return {"digest": digest({**split.to_dict(), "version": None, "hosts": None})}
+    exact = {name: at for name in ("first", "stop") if (at := getattr(split, name)) is not None}
+    return {"path": without_secrets(split.path), "start": split.start, "length": split.length, **exact}

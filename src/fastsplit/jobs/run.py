@@ -1,15 +1,15 @@
 """What `map_splits` and `fastsplit run` share: planning for the workers, and knowing what is left to do."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from fastsplit.errors import ConfigError
-from fastsplit.jobs.fingerprint import digest
 from fastsplit.jobs.folder import SUCCESS, RunFolder
 from fastsplit.jobs.plan import Plan
 from fastsplit.jobs.progress import Bar, Meter, metering
+from fastsplit.jobs.settings import Settings
 from fastsplit.readers.reader import RecordReader
 from fastsplit.splits import InputSplit, StreamSplit
 
@@ -25,7 +25,7 @@ class Input(Protocol):
     def _has_split_size(self) -> bool:
         ...
 
-    def _settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _settings(self) -> Settings:
         ...
 
     def _reader_factory(self) -> Callable[[Any], RecordReader]:
@@ -55,13 +55,13 @@ def running(
     input: Input,
     workers: int,
     output_dir: str | os.PathLike[str] | None,
-    work: Mapping[str, Any],
+    work: Settings,
     *,
     suffix: str = "",
     num_splits: int | None = None,
     vet: Callable[[RunFolder], None] = lambda _: None,
 ) -> Iterator[Run]:
-    """Plan, or take up the plan in `output_dir`. `work` is JSON that says what is done with each split.
+    """Plan, or take up the plan in `output_dir`. `work` says what is done with each split.
 
     `vet` may refuse a folder for reasons of its own. Until it has passed, nothing of an earlier run is touched.
     """
@@ -80,7 +80,8 @@ def running(
             raise ConfigError(
                 problem, split.parts[0].path, None, "Save it to a file first, or do without an output folder"
             )
-        plan = Plan.of({**work, **_described(*input._settings())}, goal, splits)
+        shown, hidden = input._settings()
+        plan = Plan.of(Settings(work.shown | shown, work.hidden | hidden), goal, splits)
         if saved is None:
             plan.save(folder)
         else:
@@ -96,11 +97,3 @@ def running(
             folder.sync()
             folder.write(SUCCESS, b"")
             folder.sync()
-
-
-def _described(options: dict[str, Any], private: dict[str, Any]) -> dict[str, Any]:
-    """Plain options as they are, to be named in a refusal, and all else by its digest."""
-    plain = {name: value for name, value in options.items() if type(value) in (type(None), bool, int, str)}
-    return {
-        name: plain[name] if name in plain else f"#{digest(value)}" for name, value in {**options, **private}.items()
-    }
