@@ -69,7 +69,7 @@ def test_bzip2(race, inputs, hadoop):
     race("lines, `str`", "log, bzip2", ours, peers, inputs.lines().stat().st_size, rounds=1)
 
 
-@pytest.mark.parametrize("lines", [10_000, 1000, 100])
+@pytest.mark.parametrize("lines", [10_000, 1000, 100, 10])
 def test_nline_planning(race, inputs, hadoop, lines):
     path = inputs.lines()
     conf = {INPUT: path, "mapreduce.input.lineinputformat.linespermap": lines, **BUFFER}
