@@ -231,6 +231,12 @@ def test_bad_options(write, options, message):
         list(fs.WholeFileInputFormat(write(b"a"), **options).records())
 
 
+def test_the_command_does_not_advise_how_to_cut_whole_files(write):
+    arguments = ("splits", write(gzip.compress(b"a\n")), "--max-split-size", 1, "--format")
+    assert b"one split" in command(*arguments, "combine").stderr
+    assert command(*arguments, "whole").stderr == b""
+
+
 def test_the_command(write):
     paths = write_all(write, [b"a\nb\n", b"c\n", b"d"])
     assert command("cat", "--format", "combine", "--max-split-size", 5, "--split", 0, *paths).stdout == b"a\nb\nc\n"

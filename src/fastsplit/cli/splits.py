@@ -39,6 +39,8 @@ def run(args: argparse.Namespace) -> None:
                 rows.append((str(number), str(part.start), str(part.length), name, hosts, part.path))
         _print_table([tuple(map(printable, row)) for row in rows])
 
+    if args.format in ("whole", "fixed"):
+        return  # No codec would let these divide a compressed file.
     usual = input.compute_split_size(
         goal_size=input.max_split_size or sys.maxsize,
         min_size=input.min_split_size,
