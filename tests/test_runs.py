@@ -21,6 +21,7 @@ from compressed import log_lines
 from fastsplit.jobs import processes
 from fastsplit.jobs.fingerprint import function_digests
 from processes import FASTSPLIT, python, started, wait_until
+from servers import WebSite
 from support import command, run_python
 
 LINES = log_lines(400)
@@ -356,3 +357,17 @@ def test_a_full_disk(copier, write, tmp_path):
     before = parts(out)[0].stat().st_ino
     last = subprocess.run(arguments(f"{tmp_path}/in", out, 2, "1G"), capture_output=True, check=True)
     assert copy(out, last.stdout) == b"".join(data) and parts(out)[0].stat().st_ino == before
+
+
+def test_a_remote_run_resumes_and_sees_a_change(out):
+    with WebSite().started() as site:
+        site.query = "signature=hunter3"
+        url = site.put("a.log", LINES).replace("://", "://user:hunter2@") + f"?{site.query}"
+        text = fs.TextInputFormat(url, binary=True)
+        first = text.map_splits(list, 2, output_dir=out)
+        assert [line for pairs in first for _, line in pairs] == LINES.splitlines()
+        parts(out)[1].unlink()
+        assert text.map_splits(list, 1, output_dir=out) == first
+        assert b"hunter" not in b"".join(file.read_bytes() for file in out.iterdir())
+        site.put("a.log", LINES.swapcase())
+        refused(out, fs.FileChangedError, "a.log", text)

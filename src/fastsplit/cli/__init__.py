@@ -1,6 +1,7 @@
 """The `fastsplit` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.freeze()  # Collections, and the last at exit above all, need not walk what the imports made.
     args = _parse(list(sys.argv[1:] if arguments is None else arguments))
     try:
         try:

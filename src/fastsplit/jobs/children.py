@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 from fastsplit.errors import WorkerError
 
-PIPE_SIZE = 1 << 20  # A wider pipe takes fewer turns with the child.
+PIPE_SIZE = 256 << 10  # Wide enough for a batch, and narrow enough to stay in the cache.
 
 
 class Children:

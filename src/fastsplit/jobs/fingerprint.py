@@ -97,7 +97,9 @@ class _Hasher:
             reduced = dispatch_table[type(value)](value) if type(value) in dispatch_table else value.__reduce_ex__(4)
         except Exception:  # Of a lock or an open file, only the type can be told.
             return None
-        return [list(item) if isinstance(item, Iterator) else item for item in reduced]
+        if isinstance(reduced, str):
+            return reduced
+        return reduced[:3], [list(items or ()) for items in reduced[3:5]]  # The last two are iterators.
 
 
 def _is_importable(value: Any) -> bool:

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fastsplit.errors import ConfigError
-from fastsplit.jobs.folder import SUCCESS, RunFolder
-from fastsplit.jobs.plan import Plan
 from fastsplit.jobs.progress import Bar, Meter, metering
 from fastsplit.jobs.settings import Settings
 from fastsplit.readers.reader import RecordReader
 from fastsplit.splits import InputSplit, StreamSplit
+
+if TYPE_CHECKING:
+    from fastsplit.jobs.folder import RunFolder
 
 SPLITS_PER_WORKER = 4  # So that a slow split does not leave the other workers idle for long.
 
@@ -35,7 +36,7 @@ class Input(Protocol):
 class Run(NamedTuple):
     splits: list[InputSplit]
     missing: list[tuple[int, InputSplit]]  # With their numbers.
-    folder: RunFolder | None = None
+    folder: "RunFolder | None" = None
 
     def metering(self, show: bool) -> AbstractContextManager[tuple[Meter, Bar | None]]:
         total = sum(split.length for split in self.splits)
@@ -59,7 +60,7 @@ def running(
     *,
     suffix: str = "",
     num_splits: int | None = None,
-    vet: Callable[[RunFolder], None] = lambda _: None,
+    vet: Callable[["RunFolder"], None] = lambda _: None,
 ) -> Iterator[Run]:
     """Plan, or take up the plan in `output_dir`. `work` says what is done with each split.
 
@@ -70,6 +71,9 @@ def running(
         splits = input.get_splits(goal)
         yield Run(splits, list(enumerate(splits)))
         return
+    from fastsplit.jobs.folder import SUCCESS, RunFolder
+    from fastsplit.jobs.plan import Plan
+
     with RunFolder(output_dir) as folder:
         saved = Plan.load(folder)
         if saved is not None and num_splits is None:
