@@ -15,7 +15,15 @@ static int agrees(const fs_backend *backend, const uint8_t *bytes, size_t blocks
         lfs += bytes[i] == '\n';
         crs += bytes[i] == '\r';
     }
-    return by_match == non_ascii && by_ends == non_ascii && backend->count_lf(bytes, blocks) == (crs ? -1 : lfs);
+    uint16_t units[64], selected[64];
+    uint8_t keep[64];
+    for (int i = 0; i < 64; i++) units[i] = rand(), keep[i] = rand() % 256 < wanted;
+    size_t count = backend->select(units, keep, 64, selected), kept = 0;
+    for (int i = 0; i < 64; i++) {
+        if (keep[i] && selected[kept++] != units[i]) return 0;
+    }
+    return count == kept && by_match == non_ascii && by_ends == non_ascii &&
+           backend->count_lf(bytes, blocks) == (crs ? -1 : lfs);
 }
 
 int main(void) {

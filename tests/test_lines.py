@@ -5,9 +5,12 @@ import os
 import pickle
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastsplit as fs
 from support import BOM, cut, read, run_python, sizes, until_error, values
@@ -187,3 +190,37 @@ def test_importing_loads_no_heavy_library():
     heavy = {"numpy", "pyarrow", "zstandard", "lz4", "cramjam", "zlib_ng", "isal", "fsspec", "multiprocessing", "tqdm"}
     loaded = set(run_python(code).stdout.split())
     assert "fastsplit" in loaded and not loaded & heavy
+
+
+EDGES = [0x7F, 0x80, 0xFF, 0x100, 0x7FF, 0x800, 0xFFF, 0xD7FF, 0xD800, 0xDFFF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
+near_text = st.lists(
+    st.one_of(
+        st.sampled_from(EDGES).map(lambda code: chr(code).encode("utf-8", "surrogatepass")),
+        st.text(max_size=20).map(str.encode),
+        st.lists(st.sampled_from(b"\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xf0\xf4\xf5\xf8"), max_size=4).map(
+            bytes
+        ),
+    ),
+    max_size=4,
+).map(b"".join)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "cp1252", "koi8-r"])
+@given(st.lists(near_text, max_size=9))
+def test_text_is_just_what_pythons_codec_gives(backend, encoding, records):
+    data = b"top<>" + b"".join(record + b"<>" for record in records)
+    input = partial(fs.TextInputFormat, delimiter="<>", encoding=encoding, errors="replace")
+    expected = [record.decode(encoding, "replace") for record in data.split(b"<>")[:-1]]
+    assert list(input(io.BytesIO(data)).values()) == expected  # Equal text of the wrong width would differ too.
+    assert input(io.BytesIO(data)).to_arrow().read_all()["value"].to_pylist() == expected
+    assert b"".join(batch.join() for batch in input(io.BytesIO(data)).batches()).decode() == "\n".join([*expected, ""])
+
+
+def test_every_character_and_every_start_of_one(backend):
+    characters = "".join(map(chr, [*range(14, 0xD800), *range(0xE000, 0x110000)]))
+    records = [characters[at : at + 37].encode() for at in range(0, len(characters), 37)]
+    records += [
+        bytes([a, b, *tail]) for a in range(128, 256) for b in range(14, 256) for tail in ([], [128], [128, 128])
+    ]
+    lines = fs.read_lines(io.BytesIO(b"\n".join(records)), errors="surrogateescape")
+    assert list(lines) == [record.decode(errors="surrogateescape") for record in records]

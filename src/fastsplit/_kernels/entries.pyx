@@ -38,7 +38,8 @@ cdef class LineMatcher:
         else:
             if self.prefix_decides:
                 return True
-        return self.match(make_value(self.decoder, line, length, is_ascii)) is not None
+        text = make_value(self.decoder, line, length, is_ascii)
+        return self.match(self.decoder.decode(line, length) if text is None else text) is not None
 
 
 @cython.final

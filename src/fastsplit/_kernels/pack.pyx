@@ -1,9 +1,10 @@
 """Packs a window's values into one buffer, for Arrow or for output."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
+from fastsplit._kernels.unicode cimport UNDEFINED, encode_unit
 from fastsplit._kernels.window cimport Window
 
 from fastsplit.errors import RecordTooLongError
@@ -22,8 +23,38 @@ cdef inline void copy_over(char* target, const uint8_t* source, Py_ssize_t lengt
         memcpy(target, source, length)
 
 
+cdef struct Spelling:
+    uint8_t utf8[3]
+    uint8_t length
+
+
+cdef void spell(const uint16_t* characters, Spelling* spellings):
+    cdef int byte
+    for byte in range(256):
+        spellings[byte].length = encode_unit(characters[byte], spellings[byte].utf8)
+        if characters[byte] == UNDEFINED:
+            spellings[byte].utf8[0] = 0xff
+
+
+cdef inline Py_ssize_t respell(char* target, const uint8_t* source, Py_ssize_t length, const Spelling* spellings) nogil:
+    cdef Py_ssize_t i, at = 0
+    cdef Spelling spelling
+    for i in range(length):
+        spelling = spellings[source[i]]
+        memcpy(target + at, &spelling, 4)
+        at += spelling.length
+    return at
+
+
 def pack(Window window not None, bytes terminator not None, bint keys):
-    """The values, or the keys, each followed by `terminator`, and the 32-bit offsets of their bounds."""
+    """The values, or the keys, each followed by `terminator`, and the 32-bit offsets of their bounds.
+
+    Text in a single-byte encoding becomes UTF-8. A byte that has no character becomes one that is not valid.
+    """
+    cdef bint recode = window.decoder.table is not None and window.decoder.encoding is not None and not window.is_ascii
+    cdef Spelling spellings[256]
+    if recode:
+        spell(window.decoder.characters, spellings)
     cdef const int64_t* starts = window.starts
     cdef const int64_t* ends = window.ends
     if window.separator is not None:
@@ -33,7 +64,7 @@ def pack(Window window not None, bytes terminator not None, bint keys):
         else:
             starts = <const int64_t*>PyBytes_AS_STRING(bounds)
     cdef Py_ssize_t i, length, at = 0, count = window.count, width = len(terminator)
-    cdef Py_ssize_t most = window.starts[count] + count * width
+    cdef Py_ssize_t most = window.starts[count] * (3 if recode else 1) + count * width
     if most > INT32_MAX:
         raise RecordTooLongError("a batch of over 2 GiB cannot be packed", window.path, window.position(0))
     data = PyBytes_FromStringAndSize(NULL, most + 4 * STEP)
@@ -46,7 +77,10 @@ def pack(Window window not None, bytes terminator not None, bint keys):
         for i in range(count):
             offsets[i] = at
             length = ends[i] - starts[i]
-            copy_over(target + at, source + starts[i], length)
+            if recode:
+                length = respell(target + at, source + starts[i], length, spellings)
+            else:
+                copy_over(target + at, source + starts[i], length)
             at += length
             if width == 1:
                 target[at] = ending[0]

@@ -1,9 +1,11 @@
 /* The only per-CPU code: bytes to match masks and counts, 64 bytes (one block) at a time.
  *
- * Each function reads exactly `64 * blocks` bytes, which need no alignment.
+ * The first three read exactly `64 * blocks` bytes. Nothing needs alignment.
  *   match      sets bit i of masks[b] if byte 64 * b + i equals `wanted`. Returns whether any byte is not ASCII.
  *   line_ends  does the same for bytes that are CR or LF.
  *   count_lf   returns how many bytes are LF, or -1 if any is CR. blocks <= FS_COUNT_BLOCKS.
+ *   select     copies units[i] to `out` where keep[i] is 1 and not 0, and returns how many that is.
+ *              `length` is a multiple of 8, and `out` has room for that many.
  */
 #ifndef FASTSPLIT_SIMD_H
 #define FASTSPLIT_SIMD_H
@@ -19,9 +21,10 @@ typedef struct {
     int (*match)(const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks);
     int (*line_ends)(const uint8_t *bytes, size_t blocks, uint64_t *masks);
     int (*count_lf)(const uint8_t *bytes, size_t blocks);
+    size_t (*select)(const uint16_t *units, const uint8_t *keep, size_t length, uint16_t *out);
 } fs_backend;
 
-/* A back end supplies fs_masks_NAME, for two wanted bytes, and fs_count_lf_NAME. This makes the rest. */
+/* A back end supplies fs_masks_NAME, for two wanted bytes, fs_count_lf_NAME and fs_select_NAME. */
 #define FS_ENTRY_POINTS(name, attributes)                                                                        \
     attributes static int fs_match_##name(const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks) { \
         return fs_masks_##name(bytes, blocks, wanted, wanted, masks);                                            \
@@ -29,12 +32,13 @@ typedef struct {
     attributes static int fs_line_ends_##name(const uint8_t *bytes, size_t blocks, uint64_t *masks) {            \
         return fs_masks_##name(bytes, blocks, '\n', '\r', masks);                                                \
     }
-#define FS_BACKEND(name) {#name, fs_match_##name, fs_line_ends_##name, fs_count_lf_##name}
+#define FS_BACKEND(name) {#name, fs_match_##name, fs_line_ends_##name, fs_count_lf_##name, fs_select_##name}
 #define FS_INLINE static inline __attribute__((always_inline))
 
 /* Portable: eight bytes in a general register. */
 
 #define FS_ONES 0x0101010101010101ull
+#define FS_GATHER 0x0102040810204080ull /* Multiplying by it moves the low bit of each byte into the top byte. */
 
 FS_INLINE uint64_t fs_load_word(const uint8_t *bytes) {
     uint64_t word;
@@ -57,7 +61,7 @@ FS_INLINE int fs_masks_portable(const uint8_t *bytes, size_t blocks, uint8_t x, 
         uint64_t mask = 0;
         for (int shift = 0; shift < 64; shift += 8, bytes += 8) {
             uint64_t word = fs_load_word(bytes), found = fs_word_equals(word, x) | fs_word_equals(word, y);
-            mask |= (found * 0x0102040810204080ull >> 56) << shift;
+            mask |= (found * FS_GATHER >> 56) << shift;
             all |= word;
         }
         masks[b] = mask;
@@ -75,7 +79,28 @@ static int fs_count_lf_portable(const uint8_t *bytes, size_t blocks) {
     return cr ? -1 : (int)total;
 }
 
+static size_t fs_select_portable(const uint16_t *units, const uint8_t *keep, size_t length, uint16_t *out) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; count += keep[i++]) out[count] = units[i];
+    return count;
+}
+
 FS_ENTRY_POINTS(portable, )
+
+/* For each choice among eight units, the byte shuffle that brings them to the front. */
+static uint8_t fs_selections[256][16];
+
+#define FS_SELECT(name, attributes, shuffle_into)                                               \
+    attributes static size_t fs_select_##name(                                                  \
+        const uint16_t *units, const uint8_t *keep, size_t length, uint16_t *out) {             \
+        size_t count = 0;                                                                       \
+        for (size_t i = 0; i < length; i += 8) {                                                \
+            uint64_t flags = fs_load_word(keep + i);                                            \
+            shuffle_into(out + count, units + i, fs_selections[flags * FS_GATHER >> 56]);       \
+            count += flags * FS_ONES >> 56;                                                     \
+        }                                                                                       \
+        return count;                                                                           \
+    }
 
 #if defined(__aarch64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define FS_NEON
@@ -113,6 +138,11 @@ static int fs_count_lf_neon(const uint8_t *bytes, size_t blocks) {
     return vmaxvq_u8(heaviest) >= 8 ? -1 : vaddlvq_u8(tally);
 }
 
+FS_INLINE void fs_shuffle_neon(void *out, const void *bytes, const uint8_t *order) {
+    vst1q_u8(out, vqtbl1q_u8(vld1q_u8(bytes), vld1q_u8(order)));
+}
+
+FS_SELECT(neon, , fs_shuffle_neon)
 FS_ENTRY_POINTS(neon, )
 
 #elif defined(__x86_64__)
@@ -153,9 +183,15 @@ FS_ENTRY_POINTS(neon, )
 
 FS_X86_BACKEND(sse2, __m128i, _mm_, si128)
 FS_X86_BACKEND(avx2, __m256i, _mm256_, si256)
+
+#define FS_SHUFFLE_AVX2(out, bytes, order) \
+    _mm_storeu_si128((void *)(out), _mm_shuffle_epi8(_mm_loadu_si128((void *)(bytes)), _mm_loadu_si128((void *)(order))))
+
+FS_SELECT(avx2, __attribute__((target("avx2"))), FS_SHUFFLE_AVX2)
+#define fs_select_sse2 fs_select_portable /* SSE2 has no byte shuffle. */
 #endif
 
-/* The back ends that this CPU can run, fastest first, up to an entry with no name. */
+/* Sets up the back ends that this CPU can run, and returns them, fastest first, up to an entry with no name. */
 static inline const fs_backend *fs_backends(void) {
     static const fs_backend all[] = {
 #if defined(FS_NEON)
@@ -167,6 +203,11 @@ static inline const fs_backend *fs_backends(void) {
         FS_BACKEND(portable),
         {0},
     };
+    for (int choice = 0; choice < 256; choice++) {
+        for (int byte = 0, kept = 0; byte < 16; byte++) {
+            if (choice >> byte / 2 & 1) fs_selections[choice][kept++] = byte;
+        }
+    }
 #if defined(FS_X86)
     if (!__builtin_cpu_supports("avx2")) return all + 1;
 #endif

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
         int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint64_t* masks) nogil
         int (*line_ends)(const uint8_t*, size_t blocks, uint64_t* masks) nogil
         int (*count_lf)(const uint8_t*, size_t blocks) nogil
+        size_t (*select)(const uint16_t* units, const uint8_t* keep, size_t length, uint16_t* out) nogil
 
     const Backend* fs_backends()
     uint64_t load_word "fs_load_word"(const uint8_t*)

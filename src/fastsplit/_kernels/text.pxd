@@ -1,7 +1,9 @@
 cimport cython
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memcpy, memset
+
+from fastsplit._kernels.unicode cimport ASCII, BYTES, FORMS, LATIN_1, UCS_2, UCS_4, Form
 
 
 cdef extern from "Python.h":
@@ -16,6 +18,9 @@ cdef extern from "Python.h":
         Py_ssize_t length, hash
         TextState state
         void* wstr
+    ctypedef struct PyCompactUnicodeObject:
+        char* utf8
+        Py_ssize_t wstr_length
     ctypedef struct PyBytesObject:
         Py_ssize_t ob_shash
 
@@ -31,60 +36,79 @@ cdef class Decoder:
     cdef readonly str encoding  # None for bytes.
     cdef readonly bytes errors
     cdef str table  # The character for each byte of a single-byte encoding; None for UTF-8.
-    cdef PyObject* recent[CLASSES][RING]
+    cdef uint16_t characters[256]  # The same, for quick use.
+    cdef bint is_latin_1
+    cdef PyObject* recent[<int>FORMS][CLASSES][RING]
     cdef size_t turn
 
+    cdef object decode_valid(self, const uint8_t* data, Py_ssize_t length)
     cdef object decode(self, const uint8_t* data, Py_ssize_t length)
 
 
 cdef inline object make_value(Decoder decoder, const uint8_t* data, Py_ssize_t length, bint is_ascii):
     """`length` bytes as `bytes` or `str`. `is_ascii` promises that none has its high bit set.
 
-    `GRAIN` bytes past them must be readable.
+    `GRAIN` bytes past them must be readable. None means that only `decoder.decode` can make the text.
     """
     if decoder.encoding is None:
-        return copied(decoder, data, length, False)
+        return copied(decoder, data, length, BYTES)
     if is_ascii:
-        return copied(decoder, data, length, True)
-    return decoder.decode(data, length)
+        return copied(decoder, data, length, ASCII)
+    return decoder.decode_valid(data, length)
 
 
-cdef inline object copied(Decoder decoder, const uint8_t* data, Py_ssize_t length, bint as_text):
-    """Allocating and freeing is half the cost of a short line. So, as `enumerate` does with its tuple,
-    refill a recent value that nothing refers to any more. No one can see it change.
+cdef inline object copied(Decoder decoder, const void* data, Py_ssize_t length, Form form):
+    """A value of `length` characters or bytes.
+
+    Allocating and freeing is half the cost of a short line. So, as `enumerate` does with its tuple, this refills
+    a recent value that nothing refers to any more. No one can see it change.
     """
+    cdef int shift = (form >= UCS_2) + (form == UCS_4)
+    cdef Py_ssize_t size = length << shift, room = (size | GRAIN - 1) + 1  # With the NUL after it.
     cdef PyObject** slot
     cdef PyObject* value
-    cdef Py_ssize_t room = length | GRAIN - 1
-    if not 0 < length < CLASSES * GRAIN:
-        whole = PyUnicode_New(length, 127) if as_text else PyBytes_FromStringAndSize(NULL, length)
-        memcpy(content(<PyObject*>whole, as_text), data, length)
+    if length == 0:
+        return b"" if form == BYTES else ""
+    if room > CLASSES * GRAIN:
+        whole = new_value(length, form)
+        memcpy(content(<PyObject*>whole, form), data, size)
         return whole
     decoder.turn += 1
-    slot = &decoder.recent[length // GRAIN][decoder.turn % RING]
+    slot = &decoder.recent[<int>form][<size_t>size // GRAIN][decoder.turn % RING]
     value = slot[0]
-    if value == NULL or value.ob_refcnt > 1 or as_text and is_remembered(<PyASCIIObject*>value):
-        new = PyUnicode_New(room, 127) if as_text else PyBytes_FromStringAndSize(NULL, room)
+    if value == NULL or value.ob_refcnt > 1 or form != BYTES and is_remembered(<PyCompactUnicodeObject*>value, form):
+        new = new_value((room >> shift) - 1, form)
         Py_XDECREF(value)
         Py_INCREF(new)
         value = slot[0] = <PyObject*>new
-    copy_grains(content(value, as_text), data, room + 1)
-    content(value, as_text)[length] = 0
-    if as_text:
-        (<PyASCIIObject*>value).length, (<PyASCIIObject*>value).hash = length, -1
-    else:
+    copy_grains(content(value, form), <const uint8_t*>data, room)
+    memset(content(value, form) + size, 0, 1 << shift)
+    if form == BYTES:
         Py_SET_SIZE(value, length)
         (<PyBytesObject*>value).ob_shash = -1
+    else:
+        (<PyASCIIObject*>value).length, (<PyASCIIObject*>value).hash = length, -1
+        if form == UCS_4:
+            (<PyCompactUnicodeObject*>value).wstr_length = length
     return <object>value
 
 
-cdef inline bint is_remembered(const PyASCIIObject* text):
+cdef inline object new_value(Py_ssize_t length, Form form):
+    if form == BYTES:
+        return PyBytes_FromStringAndSize(NULL, length)
+    return PyUnicode_New(length, 0x7f if form == ASCII else 0xff if form == LATIN_1 else 0xffff + (form == UCS_4))
+
+
+cdef inline bint is_remembered(const PyCompactUnicodeObject* text, Form form):
     """Whether the interpreter knows of the text, or has a copy of it, without counting a reference."""
-    return text.state.interned or text.wstr != NULL
+    cdef const PyASCIIObject* base = <const PyASCIIObject*>text
+    return base.state.interned or form != UCS_4 and base.wstr != NULL or form != ASCII and text.utf8 != NULL
 
 
-cdef inline char* content(PyObject* value, bint as_text):
-    return <char*>(<PyASCIIObject*>value + 1) if as_text else PyBytes_AS_STRING(value)
+cdef inline char* content(PyObject* value, Form form):
+    if form == BYTES:
+        return PyBytes_AS_STRING(value)
+    return <char*>(<PyASCIIObject*>value + 1) if form == ASCII else <char*>(<PyCompactUnicodeObject*>value + 1)
 
 
 cdef inline void copy_grains(char* target, const uint8_t* source, Py_ssize_t size):

@@ -57,9 +57,8 @@ cdef inline int64_t record_position(Window window, Py_ssize_t record) except -1:
 
 cdef inline object field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end):
     """The bytes from `start` to `end`, which lie in `record`, as a value."""
-    if window.is_ascii or window.decoder.encoding is None:
-        return make_value(window.decoder, window.data + start, end - start, True)
-    return window.decode(record, start, end)
+    value = make_value(window.decoder, window.data + start, end - start, window.is_ascii)
+    return window.decode(record, start, end) if value is None else value
 
 
 cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):

@@ -38,9 +38,8 @@ def to_array(window: Window, keys: bool = False) -> "pa.Array":
     if encoding is None or window.is_ascii:
         return array
     try:
-        if encoding == "utf-8":
-            array.validate(full=True)
-            return array
+        array.validate(full=True)
+        return array
     except pa.ArrowInvalid:
         pass  # Decoding says where, or mends it as `errors` asks.
     try:

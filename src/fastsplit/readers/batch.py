@@ -75,11 +75,12 @@ class RecordBatch:
         """The values as one run of bytes, each followed by `terminator`. Text comes as UTF-8."""
         window, encoding = self._window, self._window.decoder.encoding
         data: Buffer
-        if len(terminator) == 1 and is_terminated_by(window, terminator[0]):
+        is_final = encoding is None or window.is_ascii
+        if (is_final or encoding == "utf-8") and len(terminator) == 1 and is_terminated_by(window, terminator[0]):
             data = window.raw()[-1]
         else:
             data = pack(window, terminator, False)[0]
-        if encoding is None or window.is_ascii or encoding == "utf-8" and terminator and _is_utf8(data):
+        if is_final or terminator and _is_utf8(data):
             return data
         return terminator.join([*(value.encode("utf-8", "surrogateescape") for value in window.values()), b""])
 

@@ -1,16 +1,18 @@
 """How an encoding is read: scanned as it is, or transcoded to UTF-8 first."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from fastsplit._kernels.maps import copy
 from fastsplit._kernels.text import Decoder
+from fastsplit._kernels.unicode import to_utf8
 from fastsplit.errors import ConfigError, undecodable
+from fastsplit.storage.ahead import Job, run_ahead
 from fastsplit.storage.store import Buffer, Source
 
-_STEP = 128 << 10
+_STEP = 512 << 10
 _UNDEFINED = "\ufffe"  # In a decoding table.
 
 
@@ -33,19 +35,24 @@ class Encoding(NamedTuple):
         except UnicodeError:
             raise ConfigError(f"{option} {value!r} is not text in {self.name}") from None
 
-    def transcode(self, chunks: Iterable[Buffer], source: Source) -> Iterator[bytes]:
-        """The same text in UTF-8. The text before an undecodable byte comes before the error."""
+    def transcode(self, chunks: Iterable[Buffer], source: Source, threads: int) -> Generator[Buffer, None, None]:
+        """The same text in UTF-8. Decoding needs the GIL, but encoding can run beside the reader."""
+        jobs = (Job(map(to_utf8, [text])) for text in self._decode(chunks, source))
+        return run_ahead(jobs, min(threads, 2), len)
+
+    def _decode(self, chunks: Iterable[Buffer], source: Source) -> Iterator[str]:
+        """The text before an undecodable byte comes before the error."""
         decoder = codecs.getincrementaldecoder(self.name)(self.errors)
         offset = 0
         for data in _verified_pieces(chunks, source):
             state = decoder.getstate()
             offset += len(data)
             try:
-                yield decoder.decode(data, not data).encode("utf-8", "surrogatepass")
+                yield decoder.decode(data, not data)
             except UnicodeDecodeError as error:
                 unread = len(error.object) - error.start
                 decoder.setstate(state)
-                yield decoder.decode(data[: max(len(data) - unread, 0)]).encode("utf-8", "surrogatepass")
+                yield decoder.decode(data[: max(len(data) - unread, 0)])
                 problem = f"byte {error.object[error.start]:#04x} is not valid {self.name}"
                 raise undecodable(source.path, offset - unread, problem) from error
             except UnicodeError as error:  # UTF-16 with no byte order mark.
@@ -87,7 +94,7 @@ def _single_byte_table(name: str) -> str | None:
             char = codecs.getincrementaldecoder(name)().decode(bytes([byte]))
         except UnicodeError:
             char = _UNDEFINED
-        if len(char) != 1 or byte < 128 and char != chr(byte):
+        if len(char) != 1 or char > "\uffff" or byte < 128 and char != chr(byte):
             return None
         table += char
     return table

@@ -25,9 +25,9 @@ class FixedLengthFraming(Framing):
     def finder(self) -> Finder:
         return FixedFinder(self.record_length)
 
-    def _adapt(self, content: Content) -> Content:
+    def _adapt(self, content: Content, threads: int) -> Content:
         # A block does not know how many bytes come before it, and so where in a record it begins.
-        return content if content.codec is None else UnsplitContent(content, self.encoding)
+        return content if content.codec is None else UnsplitContent(content, self.encoding, threads)
 
     def _scan_part(self, content: Content, split: FileSplit) -> Scan:
         if content.codec is None:  # A record belongs to the split that holds its first byte.

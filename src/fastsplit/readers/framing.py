@@ -90,17 +90,18 @@ class Framing(ABC):
         source = self.stores.of(split.path).open(split)
         try:
             codec = self.codec.detect(source) if isinstance(self.codec, CompressionCodecFactory) else self.codec
+            threads = self._threads or threads or self.threads
             if codec is None or not source.head(1):
                 content = Content(source)
             else:
-                content = CompressedContent(source, codec, self._threads or threads or self.threads)
-            return self._adapt(content)
+                content = CompressedContent(source, codec, threads)
+            return self._adapt(content, threads)
         except BaseException:
             source.close()
             raise
 
-    def _adapt(self, content: Content) -> Content:
-        return UnsplitContent(content, self.encoding) if self.encoding.is_transcoded else content
+    def _adapt(self, content: Content, threads: int) -> Content:
+        return UnsplitContent(content, self.encoding, threads) if self.encoding.is_transcoded else content
 
     def scan(self, content: Content, split: FileSplit) -> Scan:
         """A scanner over the split's records."""

@@ -1,8 +1,9 @@
 """Content that is read as one run from the top, whatever its codec would allow."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 
-from fastsplit.codecs.content import Chunks, Content
+from fastsplit.codecs.content import SMALL_FILE, Chunks, Content
 from fastsplit.readers.encodings import Encoding
 from fastsplit.storage.store import Buffer
 
@@ -10,11 +11,12 @@ from fastsplit.storage.store import Buffer
 class UnsplitContent(Content):
     """The whole file is one block at offset 0. Positions count its bytes, after any transcoding to UTF-8."""
 
-    def __init__(self, inner: Content, encoding: Encoding) -> None:
+    def __init__(self, inner: Content, encoding: Encoding, threads: int) -> None:
         super().__init__(inner.source)
         self.codec = inner.codec
         self._inner = inner
         self._encoding = encoding
+        self._threads = 1 if inner.source.is_stream or inner.source.size <= SMALL_FILE else threads
         self._inner_position = 0
 
     def _read(self, start: int, end: int) -> Chunks:
@@ -23,13 +25,15 @@ class UnsplitContent(Content):
         if end == 0:
             yield None
         pieces = self._inner_pieces(self.source.size if end else 0)
+        if self._encoding.is_transcoded:
+            pieces = self._encoding.transcode(pieces, self.source, self._threads if end else 1)
         position = 0
-        for data in self._encoding.transcode(pieces, self.source) if self._encoding.is_transcoded else pieces:
-            if data:
+        with closing(pieces):
+            for data in filter(None, pieces):
                 yield position, data
                 position += len(data)
 
-    def _inner_pieces(self, needed_until: int) -> Iterator[Buffer]:
+    def _inner_pieces(self, needed_until: int) -> Generator[Buffer, None, None]:
         for position, data in filter(None, self._inner.read(0, needed_until)):
             self._inner_position = position + len(data)
             yield data
