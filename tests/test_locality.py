@@ -71,3 +71,13 @@ def test_combined_splits_follow_the_topology(hosts):
 def test_a_bad_topology():
     with pytest.raises(fs.ConfigError, match="topology must be"):
         fs.TextInputFormat("anything", topology=["/rack"])
+
+
+def test_planned_splits_are_like_any_other(write):
+    path = write(b"a\n")
+    [split] = placed(fs.TextInputFormat, {path: [fs.BlockLocation(0, 2, ["a", "b"])]})(path).get_splits()
+    assert {split} == {fs.FileSplit(path, 0, 2, ("a", "b"))}
+    with pytest.raises(AttributeError):
+        split.start = 1
+    with pytest.raises(fs.ConfigError, match="hosts must be a list"):
+        placed(fs.TextInputFormat, {path: [fs.BlockLocation(0, 2, "host")]})(path).get_splits()

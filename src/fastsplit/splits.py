@@ -67,7 +67,7 @@ def _position(name: str, value: Any) -> int:
     return int(value)
 
 
-def _hosts(hosts: Iterable[str]) -> tuple[str, ...]:
+def host_names(hosts: Iterable[str]) -> tuple[str, ...]:
     names = tuple(hosts)
     if isinstance(hosts, str) or not all(isinstance(name, str) for name in names):
         raise ConfigError(f"hosts must be a list of names, got {hosts!r}")
@@ -106,7 +106,7 @@ class FileSplit(InputSplit):
         _set(self, "path", os.fsdecode(path))
         _set(self, "start", _position("start", start))
         _set(self, "length", _position("length", length))
-        _set(self, "hosts", _hosts(hosts))
+        _set(self, "hosts", host_names(hosts))
         _set(self, "version", version)
         _set(self, "first", first if first is None else _position("first", first))
         _set(self, "stop", stop if stop is None else _position("stop", stop))
@@ -134,28 +134,6 @@ class FileSplit(InputSplit):
             "hosts": list(self.hosts),
             **{name: value for name, value in optional.items() if value is not None},
         }
-
-
-class PlannedSplit(FileSplit):
-    """Makes a `FileSplit` in a fraction of the time, for planners, whose numbers need no checks."""
-
-    __slots__ = ()
-    __setattr__, __delattr__ = object.__setattr__, object.__delattr__  # Most of the cost is in being frozen.
-
-    def __init__(
-        self: Any,
-        path: str,
-        start: int,
-        length: int,
-        hosts: tuple[str, ...],
-        version: str | None,
-        first: int | None = None,
-        stop: int | None = None,
-    ) -> None:
-        self.path, self.start, self.length = path, start, length
-        self.hosts = hosts if type(hosts) is tuple else _hosts(hosts)
-        self.version, self.first, self.stop = version, first, stop
-        self.__class__ = FileSplit
 
 
 class StreamSplit(FileSplit):
@@ -194,7 +172,7 @@ class CombineFileSplit(InputSplit):
         if not all(isinstance(part, FileSplit) for part in parts):
             raise ConfigError("the parts of a combined split must be FileSplits")
         _set(self, "_parts", parts)
-        _set(self, "hosts", _hosts(hosts))
+        _set(self, "hosts", host_names(hosts))
         _set(self, "length", sum(part.length for part in parts))
 
     def __str__(self) -> str:

@@ -5,13 +5,14 @@ from copy import copy
 from itertools import groupby, pairwise
 from typing import Any
 
+from fastsplit._kernels.planned import planned_split
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.file import FileInputFormat, Paths, whole_file
 from fastsplit.formats.packing import Packer
 from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import Size, parse_size
-from fastsplit.splits import CombineFileSplit, FileSplit, PlannedSplit
+from fastsplit.splits import CombineFileSplit, FileSplit
 from fastsplit.storage.listing import PathFilter
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 
@@ -90,7 +91,7 @@ class CombineFileInputFormat(FileInputFormat):
                 while start < end:
                     left = end - start
                     length = left // 2 if size < left < 2 * size else min(left, size)  # Halves leave no sliver.
-                    yield PlannedSplit(file.path, start, length, (), file.version), block
+                    yield planned_split(file.path, start, start + length, (), file.version), block
                     start += length
 
     def _shard(self, index: int, count: int) -> list[Any]:

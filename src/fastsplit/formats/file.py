@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
 
+from fastsplit._kernels.planned import planned_split
 from fastsplit.codecs import CompressionCodec
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
@@ -18,7 +19,7 @@ from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.reader import RecordReader
 from fastsplit.readers.scanning import ScanningRecordReader
-from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, PlannedSplit, StreamSplit
+from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
 from fastsplit.storage.listing import PathFilter, list_files
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 from fastsplit.storage.streams import stream_status
@@ -153,10 +154,9 @@ class FileInputFormat(InputFormat):
         if file.kind is Kind.STREAM:
             return [whole_file(file)]
         ends = [*starts[1:], file.size]
-        hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology if ranked else None)
+        hosts = split_hosts(self.block_locations(file), starts, ends, self._topology if ranked else None)
         return [
-            PlannedSplit(file.path, start, end - start, near, file.version)
-            for start, end, near in zip(starts, ends, hosts)
+            planned_split(file.path, start, end, near, file.version) for start, end, near in zip(starts, ends, hosts)
         ]
 
     def _shard(self, index: int, count: int) -> list[Any]:
@@ -250,7 +250,7 @@ def whole_file(file: FileStatus) -> FileSplit:
     """A split of all of a file, with no hosts."""
     if file.kind is Kind.STREAM:
         return StreamSplit(file.path, file.file)
-    return PlannedSplit(file.path, 0, file.size, (), file.version)
+    return planned_split(file.path, 0, file.size, (), file.version)
 
 
 def _as_list(paths: Any) -> list[Any]:

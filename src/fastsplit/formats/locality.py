@@ -1,7 +1,7 @@
 """Which hosts a split is best read on."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from fastsplit.errors import ConfigError
@@ -57,14 +57,14 @@ def _most_first(shares: dict[str, int]) -> list[str]:
 
 
 def split_hosts(
-    blocks: Sequence[BlockLocation], ranges: Iterable[tuple[int, int]], topology: Topology | None
+    blocks: Sequence[BlockLocation], starts: list[int], ends: list[int], topology: Topology | None
 ) -> list[Hosts]:
-    """The hosts of each `(start, end)` of one file: ranked in `topology`, or else those of its first byte."""
+    """The hosts of each range of one file: ranked in `topology`, or else those of its first byte."""
     if len(blocks) <= 1:
-        return [blocks[0].hosts if blocks else () for _ in ranges]
+        return [blocks[0].hosts if blocks else ()] * len(starts)
     offsets = [block.offset for block in blocks]
     found = []
-    for start, end in ranges:
+    for start, end in zip(starts, ends):
         first = bisect_right(offsets, start, 1) - 1
         if topology is None or (stop := bisect_left(offsets, end, first + 1)) == first + 1:
             found.append(blocks[first].hosts)

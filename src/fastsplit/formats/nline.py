@@ -1,14 +1,16 @@
 """Splits of a fixed number of lines."""
 
+from itertools import repeat
 from typing import Any
 
 from fastsplit._kernels.groups import group_starts
+from fastsplit._kernels.planned import planned_split
 from fastsplit.codecs.content import Content
 from fastsplit.formats.file import Paths, whole_file
 from fastsplit.formats.locality import split_hosts
 from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import parse_count
-from fastsplit.splits import FileSplit, PlannedSplit
+from fastsplit.splits import FileSplit
 from fastsplit.storage.store import END, FileStatus, Kind
 
 
@@ -38,8 +40,6 @@ class NLineInputFormat(TextInputFormat):
             starts = [0, *[(offset or 1) - 1 for offset in map(content.offset_of, firsts[1:])]]
         ends = [*starts[1:], max(file.size - 1, starts[-1])]
         stops = [*firsts[1:], file.size if type(content) is Content else END]
-        hosts = split_hosts(self.block_locations(file), zip(starts, ends), self._topology)
-        return [
-            PlannedSplit(file.path, start, end - start, near, file.version, first, stop)
-            for start, end, near, first, stop in zip(starts, ends, hosts, [0, *firsts[1:]], stops)
-        ]
+        hosts = split_hosts(self.block_locations(file), starts, ends, self._topology)
+        path, version = repeat(file.path), repeat(file.version)
+        return list(map(planned_split, path, starts, ends, hosts, version, [0, *firsts[1:]], stops))
