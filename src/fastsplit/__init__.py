@@ -15,6 +15,7 @@ from fastsplit.errors import (
     MissingExtraError,
     OutputError,
     ReaderStateError,
+    RecordNotFoundError,
     RecordTooLongError,
     TruncatedRecordError,
     UnsupportedFormatError,
@@ -29,6 +30,7 @@ from fastsplit.formats.multiline import MultiLineInputFormat
 from fastsplit.formats.nline import NLineInputFormat
 from fastsplit.formats.text import KeyValueTextInputFormat, TextInputFormat, read_lines
 from fastsplit.formats.whole import WholeFileInputFormat
+from fastsplit.index.line_index import LineIndex
 from fastsplit.readers.batch import RecordBatch
 from fastsplit.readers.chained import CombineFileRecordReader
 from fastsplit.readers.reader import RecordReader
@@ -63,6 +65,7 @@ __all__ = [
     "InputPermissionError",
     "InputSplit",
     "KeyValueTextInputFormat",
+    "LineIndex",
     "LineRecordReader",
     "MissingExtraError",
     "MultiLineInputFormat",
@@ -70,6 +73,7 @@ __all__ = [
     "OutputError",
     "ReaderStateError",
     "RecordBatch",
+    "RecordNotFoundError",
     "RecordReader",
     "RecordTooLongError",
     "SplittableCompressionCodec",

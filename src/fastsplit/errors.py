@@ -15,6 +15,7 @@ __all__ = [
     "MissingExtraError",
     "OutputError",
     "ReaderStateError",
+    "RecordNotFoundError",
     "RecordTooLongError",
     "TruncatedRecordError",
     "UnsupportedFormatError",
@@ -96,6 +97,10 @@ class TruncatedRecordError(CorruptDataError):
 
 class RecordTooLongError(FastsplitError, ValueError):
     """A record is longer than `max_record_length`."""
+
+
+class RecordNotFoundError(FastsplitError, IndexError, KeyError):
+    """An index has no record with that number or key."""
 
 
 class DecodeError(FastsplitError, UnicodeDecodeError):

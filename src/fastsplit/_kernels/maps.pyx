@@ -1,7 +1,7 @@
 """Memory maps, and the only safe way to read one.
 
 A file can shrink under its map, so a view of a `Map` may be sliced and passed around,
-but only `run_on` and `copy` may touch its bytes.
+but only `run_on`, `copy` and `copy_guarded` may touch its bytes.
 """
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
@@ -92,3 +92,17 @@ def copy(chunk):
     finally:
         PyBuffer_Release(&job.source)
     return result
+
+
+cdef void install_guard():
+    fs_guard_install()
+
+
+cdef bint copy_guarded(void* target, const void* source, Py_ssize_t length):
+    """A small copy out of a map, with no system call. False if the file under it has gone.
+
+    No Python code may have run since `install_guard`, as any could replace the handler.
+    """
+    cdef Copy job
+    job.target, job.source.buf, job.source.len = <char*>target, <void*>source, length
+    return not fs_guarded(copy_bytes, &job)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import fastsplit
-from fastsplit.cli import cat, count, run, splits
+from fastsplit.cli import cat, count, index, run, splits
 from fastsplit.cli.inputs import as_options
 from fastsplit.errors import printable
 
-COMMANDS = {"splits": splits, "cat": cat, "count": count, "run": run}
+COMMANDS = {"splits": splits, "cat": cat, "count": count, "index": index, "run": run}
 
 
 class _Parser(argparse.ArgumentParser):

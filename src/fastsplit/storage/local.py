@@ -145,6 +145,13 @@ class LocalSource(Source):
             start += len(chunk)
             yield chunk
 
+    def map_whole(self) -> memoryview | None:
+        """All the file as one map, which outlives the source and holds no descriptor, if it can be mapped."""
+        try:
+            return memoryview(Map(self.path, self._file.descriptor, 0, self.size)) if self._mmap else None
+        except OSError:
+            return None
+
     def _map(self, start: int, end: int) -> memoryview | None:
         if self._mmap and end - start > READ_SIZE:
             length = min(end - start, MAP_SIZE - start % MAP_SIZE)

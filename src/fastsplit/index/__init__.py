@@ -1,0 +1,1 @@
+"""`LineIndex`: any record of any file, by its number."""

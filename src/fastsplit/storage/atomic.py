@@ -1,0 +1,26 @@
+"""Writes a file so that no one ever sees part of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from fastsplit.errors import ConfigError
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once the block has ended well and its bytes are on the disk."""
+    path = os.path.realpath(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ConfigError("this is not a regular file, so it is not replaced", path, None, "Name a file")
+    partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")  # Hidden from listings.
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
