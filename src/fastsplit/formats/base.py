@@ -54,7 +54,7 @@ class InputFormat(ABC):
     def count(self, workers: int | None = None, *, progress: bool = False) -> int:
         """The number of records, counted on `workers` threads: by default, one for each core."""
         workers = self._default_workers() if workers is None else parse_count("workers", workers, 1)
-        return count_shares(self._shares_to_count(workers), workers, progress)
+        return sum(count_shares(self._shares_to_count(workers), workers, progress))
 
     def map_splits(
         self,

@@ -12,7 +12,7 @@ class Share(NamedTuple):
     create_reader: Callable[[], RecordReader]
 
 
-def count_shares(shares: list[Share], workers: int, progress: bool) -> int:
+def count_shares(shares: list[Share], workers: int, progress: bool) -> list[int]:
     with metering(progress, sum(share.length for share in shares)) as (meter, _):
 
         def count(share: Share) -> int:
@@ -20,12 +20,12 @@ def count_shares(shares: list[Share], workers: int, progress: bool) -> int:
                 return reader.count()
 
         if workers == 1 or len(shares) <= 1:
-            return sum(map(count, shares))
+            return list(map(count, shares))
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(workers, "fastsplit") as pool:
             try:
-                return sum(pool.map(count, shares))
+                return list(pool.map(count, shares))
             finally:  # After an error or Ctrl-C, closing a reader stops its count.
                 pool.shutdown(wait=False, cancel_futures=True)
                 meter.stop()

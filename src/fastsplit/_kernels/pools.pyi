@@ -1,0 +1,6 @@
+from collections.abc import Iterator
+from typing import Any
+
+class Drawn(Iterator[Any]):
+    def __init__(self, pool: list[Any], order: Any) -> None: ...
+    def __next__(self) -> Any: ...
