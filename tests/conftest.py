@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+import servers
 from fastsplit._kernels import simd
 
 settings.register_profile(
@@ -36,3 +37,38 @@ def write(tmp_path):
         return str(path)
 
     return write
+
+
+@pytest.fixture
+def web():
+    with servers.WebSite().started() as site:
+        yield site
+
+
+@pytest.fixture
+def hdfs():
+    with servers.WebHdfs().started() as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with servers.S3().started() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server):
+    s3_server.clear()
+    return s3_server
+
+
+@pytest.fixture(params=["s3", "web", "hdfs"])
+def server(request):
+    """Runs a test once for each kind of server."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("fastsplit.storage.remote.failures.DELAYS", (0, 0, 0))

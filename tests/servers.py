@@ -61,12 +61,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site, url = self.server.site, urlsplit(self.path)
         site.requests.append(self.path)
-        try:
-            if status := next(site.statuses, None):
-                return self.answer(status, b"trouble\n")
-            site.serve(self, unquote(url.path), url.query)
-        except ConnectionError:
-            self.close_connection = True
+        if status := next(site.statuses, None):
+            return self.answer(status, b"trouble\n")
+        site.serve(self, unquote(url.path), url.query)
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # A reader may hang up at any time.
+            super().handle()
 
     def answer(self, status, body=b"", headers=(), framing="length", cut=lambda body: body):
         self.send_response(status)
@@ -232,6 +233,7 @@ class S3(Traffic):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self._app = create_backend_app("s3")
         self._backend = s3_backends[DEFAULT_ACCOUNT_ID]["global"]
+        self._bucket = self._backend.create_bucket("bucket", "us-east-1")
         self.clear()
         with running(make_server("127.0.0.1", 0, self._serve, threaded=True)) as self.address:
             self.options = {"endpoint_url": f"http://{self.address}"}
@@ -239,8 +241,7 @@ class S3(Traffic):
 
     def clear(self):
         self.reset()
-        self._backend.buckets.clear()
-        self._backend.create_bucket("bucket", "us-east-1")
+        self._bucket.keys.clear()
 
     def _serve(self, environ, start_response):
         self.requests.append(f"{environ['REQUEST_METHOD']} {environ['RAW_URI']}")

@@ -79,3 +79,13 @@ def placed(kind, blocks):
             return blocks[file.path]
 
     return Placed
+
+
+def run_example(name, *arguments):
+    """Run a program in examples/, and return what it prints."""
+    program = os.path.join(os.path.dirname(__file__), "..", "examples", name)
+    result = subprocess.run(
+        [sys.executable, program, *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout

@@ -126,7 +126,7 @@ def read_response(filesystem: Any, response: Any, path: str, start: int) -> Repl
     headers, is_partial = response.headers, response.status == 206
     offset, size = _content_range(response) if is_partial else (0, response.content_length)
     tag = headers.get("ETag", headers.get("Last-Modified", "")).removeprefix("W/").strip('"')
-    reply = streamed(filesystem, response, Version(size, tag, is_partial), offset or 0)
+    reply = streamed(filesystem, response, Version(size, tag, is_partial or size == 0), offset or 0)
     problem = None
     if response.status == 416 or offset is None or offset > start or is_partial and size is None:
         problem = "the server sent another range than was asked for"

@@ -1,0 +1,110 @@
+"""Object stores."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import fsspec
+import pytest
+
+import fastsplit as fs
+import servers
+from inputs import log_line
+
+OBJECT_SIZE = 64 << 20  # moto reads all of an object for each request, so a larger one would time little else.
+
+
+def serve(path, pipe):
+    with servers.S3().started() as server:
+        pipe.send((server.put("log.txt", path.read_bytes()), server.options))
+        pipe.recv()
+
+
+@pytest.fixture
+def s3_object(inputs):
+    """The URL, options and size of log lines on a server that has a process to itself."""
+    path = inputs.records("s3.txt", log_line, size=OBJECT_SIZE)
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=serve, args=(path, theirs), daemon=True)
+    process.start()
+    theirs.close()
+    yield *ours.recv(), path.stat().st_size
+    ours.send("stop")
+    process.join()
+
+
+def count_errors(lines):
+    return sum(1 for line in lines if "ERROR" in line)
+
+
+def test_lines_from_s3(race, s3_object):
+    import boto3
+    import smart_open
+
+    url, options, size = s3_object
+    client = boto3.client("s3", **options)
+
+    def ours():
+        return count_errors(fs.read_lines(url, storage_options=options))
+
+    def with_fsspec(**tuning):
+        with fsspec.open(url, "rt", **options, **tuning) as file:
+            return count_errors(file)
+
+    def with_smart_open():
+        with smart_open.open(url, transport_params={"client": client, "buffer_size": 1 << 20}) as file:
+            return count_errors(file)
+
+    answer = ours()
+
+    def download():
+        body = client.get_object(Bucket="bucket", Key="log.txt")["Body"]
+        assert sum(map(len, body.iter_chunks(1 << 20))) == size
+        return answer
+
+    peers = {
+        '`fsspec.open(url, "rt")`': (with_fsspec, 2),
+        "the same, 16 MiB blocks": (lambda: with_fsspec(default_block_size=16 << 20), None),
+        "`smart_open`": (with_smart_open, 2),
+        "a bare download with boto3": (download, None),
+    }
+    race("lines from S3, filter and count", "log", ours, peers, size)
+
+
+class Simulated(fsspec.AbstractFileSystem):
+    """100 TB of lines in objects of 1 GB, which answers at once."""
+
+    protocol = "simulated"
+
+    def ls(self, path, **_):
+        return [self.info(f"bucket/part-{number:06}") for number in range(100_000)]
+
+    def info(self, path, **_):
+        return {
+            "name": path,
+            "size": 10**9,
+            "type": "directory" if path == "bucket" else "file",
+            "ETag": f"{path:032}",
+        }
+
+    def cat_file(self, path, start, end):
+        return b"\n" * (end - start)
+
+
+def plan_100_terabytes():
+    fsspec.register_implementation("simulated", Simulated)
+    start = time.perf_counter()
+    splits = fs.TextInputFormat("simulated://bucket", block_size="128MiB").get_splits()
+    seconds = time.perf_counter() - start
+    assert sum(split.length for split in splits) == 10**14
+    with open("/proc/self/status") as status:  # `ru_maxrss` would start from the parent's.
+        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return len(splits), seconds, peak * 1024
+
+
+def test_planning_100_terabytes(capsys):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        splits, seconds, peak = fresh.submit(plan_100_terabytes).result()
+    with capsys.disabled():
+        print(f"\nPlanning 100 TB: {splits} splits in {seconds:.1f} s and {peak / 1e6:.0f} MB (goal: 10 s, 1000 MB)")
