@@ -1,6 +1,7 @@
 """Object stores."""
 
 import multiprocessing
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -14,19 +15,38 @@ from inputs import log_line
 OBJECT_SIZE = 64 << 20  # moto reads all of an object for each request, so a larger one would time little else.
 
 
-def serve(path, pipe):
-    with servers.S3().started() as server:
+class GigabitS3(servers.S3):
+    """moto behind a link of 1 Gbit/s, which all connections share."""
+
+    _link = threading.Lock()
+    _free_at = 0
+
+    def _serve(self, environ, start_response, step=256 << 10):
+        (body,) = super()._serve(environ, start_response)
+        for at in range(0, len(body), step):
+            piece = body[at : at + step]
+            with self._link:  # A sender that woke late catches up, by a few milliseconds at most.
+                arrival = self._free_at = max(self._free_at, time.perf_counter() - 0.005) + len(piece) * 8e-9
+            time.sleep(max(arrival - time.perf_counter(), 0))
+            yield piece
+
+
+LINKS = {"loopback": servers.S3, "1 Gbit/s": GigabitS3}
+
+
+def serve(link, path, pipe):
+    with LINKS[link]().started() as server:
         pipe.send((server.put("log.txt", path.read_bytes()), server.options))
         pipe.recv()
 
 
 @pytest.fixture
-def s3_object(inputs):
+def s3_object(inputs, link):
     """The URL, options and size of log lines on a server that has a process to itself."""
     path = inputs.records("s3.txt", log_line, size=OBJECT_SIZE)
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(path, theirs), daemon=True)
+    process = context.Process(target=serve, args=(link, path, theirs), daemon=True)
     process.start()
     theirs.close()
     yield *ours.recv(), path.stat().st_size
@@ -38,7 +58,8 @@ def count_errors(lines):
     return sum(1 for line in lines if "ERROR" in line)
 
 
-def test_lines_from_s3(race, s3_object):
+@pytest.mark.parametrize("link", LINKS)
+def test_lines_from_s3(race, s3_object, link):
     import boto3
     import smart_open
 
@@ -63,13 +84,15 @@ def test_lines_from_s3(race, s3_object):
         assert sum(map(len, body.iter_chunks(1 << 20))) == size
         return answer
 
+    # Where the link is the limit, nothing can be twice as fast, and the goal is to keep it full.
+    lead, share = (2, None) if link == "loopback" else (None, 0.9)
     peers = {
-        '`fsspec.open(url, "rt")`': (with_fsspec, 2),
+        '`fsspec.open(url, "rt")`': (with_fsspec, lead),
         "the same, 16 MiB blocks": (lambda: with_fsspec(default_block_size=16 << 20), None),
-        "`smart_open`": (with_smart_open, 2),
-        "a bare download with boto3": (download, None),
+        "`smart_open`": (with_smart_open, lead),
+        "a bare download with boto3": (download, share),
     }
-    race("lines from S3, filter and count", "log", ours, peers, size)
+    race("lines from S3, filter and count", f"log, {link}", ours, peers, size)
 
 
 class Simulated(fsspec.AbstractFileSystem):

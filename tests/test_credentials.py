@@ -111,6 +111,15 @@ def test_errors_that_quote_the_options(monkeypatch):
     assert "somewhere" in str(error)
 
 
+def test_a_saved_run(s3, web, tmp_path):
+    signed = f"{with_login(web.put('a', b'line'), f'me:{SECRET}')}?token={SECRET}"
+    options = {"s3": {**s3.options, "key": "me", "secret": SECRET}, "http": {}}
+    input_format = fs.TextInputFormat([signed, s3.put("a", b"1\n2\n")], storage_options=options)
+    assert input_format.map_splits(lambda reader: reader.count(), workers=2, output_dir=tmp_path) == [1, 2]
+    saved = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"s3://bucket/a" in saved and SECRET.encode() not in saved
+
+
 def test_the_commands_plan(web):
     url = f"{with_login(web.put('a', b'line'), f'me:{SECRET}')}?token={SECRET}"
     result = command("splits", "--json", url)

@@ -13,6 +13,8 @@ from engines import dask_client
 from fastsplit.integrations.dask import to_bag
 from samples import FORMATS, sample
 
+pytestmark = pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
+
 TEXT = log_lines(20_000)
 
 

@@ -1,5 +1,8 @@
 """RDDs and DataFrames give each record once, in order."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 
 import fastsplit as fs
@@ -7,6 +10,8 @@ from compressed import log_lines
 from engines import spark_session
 from fastsplit.integrations.spark import to_dataframe, to_rdd
 from samples import sample
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pyspark")
 
 TEXT = log_lines(20_000)
 
@@ -29,8 +34,8 @@ def test_lines_are_those_of_sparks_own_readers(spark, write):
     text = fs.TextInputFormat(path)
     rdd, frame = to_rdd(spark.sparkContext, text, num_splits=3), to_dataframe(spark, text, num_splits=3)
     assert rdd.collect() == spark.sparkContext.textFile(path).collect()
-    assert frame.schema == spark.read.text(path).schema
-    assert frame.collect() == spark.read.text(path).collect()
+    theirs = spark.read.text(path)
+    assert (frame.schema, frame.collect()) == (theirs.schema, theirs.collect())
     assert rdd.getNumPartitions() == frame.rdd.getNumPartitions() == 3
 
 
@@ -58,3 +63,10 @@ def test_a_changed_file_fails_the_job(spark, write):
     for records in lazy:
         with pytest.raises(Exception, match="FileChangedError"):
             records.collect()
+
+
+def test_the_example(spark, write, monkeypatch, capsys):
+    path = write(b"INFO\nERROR one\nERROR two\n")
+    monkeypatch.setattr("sys.argv", ["", path])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "spark_errors.py"))  # It finds the open session.
+    assert capsys.readouterr().out == f"2\n{path} 2\n"

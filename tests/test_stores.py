@@ -34,7 +34,7 @@ def names(server, pattern, **options):
 
 @pytest.fixture
 def small_requests(monkeypatch):
-    for name, size in {"HEAD_SIZE": 64, "SMALL_SPLIT": 100, "REQUEST_SIZE": 2000}.items():
+    for name, size in {"HEAD_SIZE": 64, "SMALL_READ": 100, "REQUEST_SIZE": 2000}.items():
         monkeypatch.setattr(source, name, size)
 
 
@@ -200,7 +200,7 @@ def test_a_dropped_connection_resumes(server):
     input_format = text(server, server.put("a", TEXT))
     splits = input_format.get_splits()
     server.reset()
-    server.cuts = iter([0, 100, None, 1_500_000, 1_200_000, 7])
+    server.cuts = iter([0, 100, 1_500_000, 7, 1_500_000])
     assert values(read(input_format, splits)) == LINES
     assert next(server.cuts, "all were met") == "all were met"
 
@@ -208,7 +208,7 @@ def test_a_dropped_connection_resumes(server):
 def test_a_connection_that_always_drops_is_an_error(server):
     input_format = text(server, url := server.put("a", TEXT))
     reader = input_format.reader()
-    server.cuts = iter([None, 2_000_000, *repeat(0, 100)])
+    server.cuts = iter([2_000_000, *repeat(0, 100)])
     lines, error = until_error(reader.values(), fs.InputError)
     assert lines == LINES[: len(lines)]
     assert (error.path, type(error)) == (url, fs.InputError)
@@ -274,6 +274,13 @@ def test_a_server_that_stops_honouring_ranges(web):
     assert values(read(input_format, splits)) == LINES
 
 
+def test_a_page_with_no_links_is_not_an_empty_directory(web):
+    web.headers = {"Content-Type": "text/html"}
+    assert text(web, web.put("empty/", b"<h1>Index of /empty</h1>")).get_splits() == []
+    with pytest.raises(fs.InputError, match="no index of files"):
+        text(web, web.put("app/", b"<script></script>")).get_splits()
+
+
 def test_odd_headers(web):
     input_format = text(web, web.put("a", gzip.compress(TEXT)))
     for web.headers in {"Content-Encoding": "gzip"}, {"Content-Range": "bytes 0-0/*"}:
@@ -329,6 +336,18 @@ def test_forked_children_read_and_leave_the_parent_sound(server):
     """
     result = run_python(code, server.put("a", TEXT), json.dumps(server.options))
     assert (result.stdout, result.stderr) == (f"{len(LINES)} {len(LINES)}\n", "")
+
+
+def test_a_program_may_end_in_the_middle_of_a_read(server):
+    code = """
+        import json, sys
+        import fastsplit as fs
+
+        lines = fs.read_lines(sys.argv[1], storage_options=json.loads(sys.argv[2]))
+        print(next(lines))
+    """
+    result = run_python(code, server.put("a", TEXT * 10), json.dumps(server.options))
+    assert (result.returncode, result.stdout, result.stderr) == (0, LINES[0].decode() + "\n", "")
 
 
 def test_chained_urls(web, tmp_path):

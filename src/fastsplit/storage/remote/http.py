@@ -88,7 +88,9 @@ class HttpStore(RemoteStore):
                     names.add(match[1])
 
         with closing(read_response(connection.filesystem, response, str(url), 0)) as reply:
-            Links().feed(b"".join(reply.pieces).decode(errors="replace"))
+            Links().feed(page := b"".join(reply.pieces).decode(errors="replace"))
+        if not names and not re.search("Index of|Directory listing", page):  # It must not pass for an empty input.
+            raise InputError("the page is no index of files", str(url), None, "Name the files")
         return names
 
     def _fetch(self, connection: Connection, url: urls.Url, start: int, end: int) -> Reply:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from fastsplit.errors import InputNotFoundError, file_changed
@@ -16,8 +17,8 @@ from fastsplit.storage.streams import StreamSource
 if TYPE_CHECKING:
     from fastsplit.storage.remote.store import RemoteStore
 
-HEAD_SIZE = 4 << 10  # Of a split that is not at the top of its file: enough for a codec's magic.
-SMALL_SPLIT = 1 << 20  # One at the top of its file comes whole with the head, in one request.
+HEAD_SIZE = 4 << 10  # Enough for a codec's magic.
+SMALL_READ = 1 << 20  # Not worth a thread.
 FIRST_STEP = 16 << 10  # Past a split's end. Nearly any record ends within it.
 REQUEST_SIZE = 16 << 20
 CONNECTIONS = 4  # An object store limits each connection, far below what a network carries.
@@ -27,14 +28,14 @@ def open_source(store: "RemoteStore", path: str, split: FileSplit) -> Source:
     planned = None if split.version is None else Version.parse(split.version)
     if planned is not None and not planned.is_ranged:
         return RemoteStream(_Object(store, path, planned))
-    length = max(split.length, HEAD_SIZE) if split.start == 0 and split.length <= SMALL_SPLIT else HEAD_SIZE
+    # A split at the top of its file gets the head and its first bytes in one request.
+    length = min(max(split.length, HEAD_SIZE), REQUEST_SIZE) if split.start == 0 else HEAD_SIZE
     if planned is not None:
-        file = _Object(store, path, planned)
-        return RemoteSource(file, b"".join(file.read(0, length)))
+        return RemoteSource(_Object(store, path, planned), length)
     first = store.fetch(path, 0, length)
     file = _Object(store, path, first.version)
     if first.version.is_ranged:
-        return RemoteSource(file, b"".join(file.read(0, length, first)))
+        return RemoteSource(file, length, first)
     first.close()
     return RemoteStream(file)
 
@@ -117,12 +118,19 @@ class _Object:
 class RemoteSource(Source):
     cheap_reads = 32
 
-    def __init__(self, file: _Object, head: bytes) -> None:
+    def __init__(self, file: _Object, opening_length: int, reply: Reply | None = None) -> None:
         self._file = file
-        self._head = head
         self.path = file.path
         self.size = file.version.size or 0
         self.version = str(file.version)
+        # The first request. Its body waits, after the head, for the read that it was made for.
+        self._opening_end = min(opening_length, self.size)
+        self._opening = [file.read(0, opening_length, reply)]
+        self._head = b""
+        for piece in self._opening[0]:
+            self._head += piece
+            if self._opening_end > SMALL_READ and len(self._head) >= HEAD_SIZE:
+                break
 
     def read(self, offset: int, length: int) -> bytes:
         return b"".join(self.chunks(offset, offset + length))
@@ -132,13 +140,22 @@ class RemoteSource(Source):
         if held := self._head[start:end]:
             start += len(held)
             yield held
-        if end - start > SMALL_SPLIT:
-            requests = -(-(end - start) // REQUEST_SIZE)
-            step = -(-(end - start) // requests)
-            jobs = (Job(self._file.read(at, min(at + step, end))) for at in range(start, end, step))
-            yield from run_ahead(jobs, CONNECTIONS, len, wait=False)
-        elif start < end:
-            yield from self._file.read(start, end)
+        reads = self._reads(start, end)
+        if end - start > SMALL_READ:
+            yield from run_ahead(map(Job, reads), CONNECTIONS, len, wait=False)
+        else:
+            yield from chain.from_iterable(reads)
+
+    def _reads(self, start: int, end: int) -> Iterator[Iterator[bytes]]:
+        """One for each request that the range takes."""
+        if self._opening and start == len(self._head) < self._opening_end <= end:
+            yield self._opening.pop()
+            start = self._opening_end
+        while start < end:
+            # A short rest is not worth a request of its own.
+            stop = end if end - start < REQUEST_SIZE + SMALL_READ else start + REQUEST_SIZE
+            yield self._file.read(start, stop)
+            start = stop
 
     def chunks_after(self, start: int, step: int = FIRST_STEP) -> Iterator[Buffer]:
         if start < len(self._head):
@@ -146,7 +163,8 @@ class RemoteSource(Source):
         yield from super().chunks_after(max(start, len(self._head)), step)
 
     def close(self) -> None:
-        """Connections belong to the reads, and end with them."""
+        while self._opening:  # Other connections belong to their reads, and end with them.
+            self._opening.pop().close()
 
 
 class RemoteStream(StreamSource):
