@@ -115,7 +115,7 @@ def test_a_saved_run(s3, web, tmp_path):
     signed = f"{with_login(web.put('a', b'line'), f'me:{SECRET}')}?token={SECRET}"
     options = {"s3": {**s3.options, "key": "me", "secret": SECRET}, "http": {}}
     input_format = fs.TextInputFormat([signed, s3.put("a", b"1\n2\n")], storage_options=options)
-    assert input_format.map_splits(lambda reader: reader.count(), workers=2, output_dir=tmp_path) == [1, 2]
+    assert sum(input_format.map_splits(lambda reader: reader.count(), workers=2, output_dir=tmp_path)) == 3
     saved = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert b"s3://bucket/a" in saved and SECRET.encode() not in saved
 

@@ -26,7 +26,7 @@ def client(tmp_path_factory):
 
 @pytest.mark.parametrize("format_name", FORMATS)
 def test_each_format(client, tmp_path, format_name):
-    input_format = sample(tmp_path, format_name, "bgz", max_split_size=2000)
+    input_format = sample(tmp_path, format_name, "bgzf", max_split_size=2000)
     bag = to_bag(input_format, keys=True)
     assert bag.npartitions == len(input_format.get_splits())
     assert bag.compute() == list(input_format.records())

@@ -23,7 +23,7 @@ def spark(tmp_path_factory):
 
 
 def test_an_rdd_has_a_partition_for_each_split(spark, tmp_path):
-    table = sample(tmp_path, "csv", "zst", max_split_size=2500)
+    table = sample(tmp_path, "csv", "zstd", max_split_size=2500)
     expected = [list(table.create_record_reader(split)) for split in table.get_splits()]
     assert len(expected) > 3
     assert to_rdd(spark.sparkContext, table, keys=True).glom().collect() == expected
@@ -40,7 +40,7 @@ def test_lines_are_those_of_sparks_own_readers(spark, write):
 
 
 def test_a_dataframe_has_the_columns_of_to_arrow(spark, tmp_path):
-    pairs = sample(tmp_path, "keyvalue", "bgz", max_split_size=4000, binary=True)
+    pairs = sample(tmp_path, "keyvalue", "bgzf", max_split_size=4000, binary=True)
     frame = to_dataframe(spark, pairs, path=True, position=True)
     assert frame.dtypes == [("value", "binary"), ("key", "binary"), ("path", "string"), ("position", "bigint")]
     assert [row.asDict() for row in frame.collect()] == pairs.to_arrow(path=True, position=True).read_all().to_pylist()

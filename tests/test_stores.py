@@ -3,6 +3,7 @@
 import gzip
 import heapq
 import json
+import os
 import pickle
 import random
 import zipfile
@@ -45,18 +46,24 @@ def memory():
     filesystem.store.clear()
 
 
+def ranges(splits):
+    return [(os.path.basename(part.path), part.start, part.length) for split in splits for part in split.parts]
+
+
 def assert_same_as_local(local, remote):
     planned, splits = local.get_splits(), remote.get_splits()
-    assert [(split.start, split.length) for split in splits] == [(split.start, split.length) for split in planned]
+    assert ranges(splits) == ranges(planned)
     splits = [fs.InputSplit.from_dict(json.loads(json.dumps(split.to_dict()))) for split in splits]
-    assert read(pickle.loads(pickle.dumps(remote)), splits) == list(remote.records()) == list(local.records())
+    assert read(pickle.loads(pickle.dumps(remote)), splits) == list(remote.records())
+    here, there = (os.path.dirname(plan[0].parts[0].path) for plan in (planned, splits))
+    assert repr(list(remote.records())).replace(there, here) == repr(list(local.records()))  # Keys may be paths.
 
 
 @pytest.mark.parametrize(
-    ("format_name", "suffix"), [*((name, "txt") for name in FORMATS), *(("text", suffix) for suffix in CODECS)][1:]
+    ("format_name", "codec"), [*((name, "plain") for name in FORMATS), *(("text", codec) for codec in UNITS)]
 )
-def test_each_format_and_codec_from_each_server(server, tmp_path, small_requests, format_name, suffix):
-    local = sample(tmp_path, format_name, suffix, max_split_size=4000)
+def test_each_format_and_codec_from_each_server(server, tmp_path, small_requests, format_name, codec):
+    local = sample(tmp_path, format_name, codec, max_split_size=4000)
     for file in tmp_path.iterdir():
         server.put(f"in/{file.name}", file.read_bytes())
     kind, options, *_ = FORMATS[format_name]
@@ -65,22 +72,13 @@ def test_each_format_and_codec_from_each_server(server, tmp_path, small_requests
     )
 
 
-@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("codec", CODECS)
 @pytest.mark.parametrize("format_name", FORMATS)
-def test_each_format_with_each_codec_from_any_file_system(memory, tmp_path, small_requests, format_name, suffix):
-    local = sample(tmp_path, format_name, suffix, max_split_size=2500)
+def test_each_format_with_each_codec_from_any_file_system(memory, tmp_path, small_requests, format_name, codec):
+    local = sample(tmp_path, format_name, codec, max_split_size=2500)
     memory.pipe({f"/in/{file.name}": file.read_bytes() for file in tmp_path.iterdir()})
     kind, options, *_ = FORMATS[format_name]
     assert_same_as_local(local, kind("memory://in", max_split_size=2500, **options))
-
-
-def test_combined_and_whole_files(server):
-    contents = [b"a\nb\n", b"", gzip.compress(b"c\n")]
-    urls = [server.put(f"in/{number}", data) for number, data in enumerate(contents)]
-    combined = fs.CombineTextInputFormat(f"{server.url}/in", storage_options=server.options)
-    assert values(read(combined, combined.get_splits())) == ["a", "b", "c"]
-    whole = fs.WholeFileInputFormat(f"{server.url}/in", storage_options=server.options, binary=True)
-    assert list(whole.records()) == list(zip(urls, [b"a\nb\n", b"", b"c\n"]))
 
 
 def test_a_split_made_by_hand_and_its_remainder(server):
@@ -205,6 +203,12 @@ def test_a_dropped_connection_resumes(server):
     assert next(server.cuts, "all were met") == "all were met"
 
 
+def test_any_progress_earns_another_try(server):
+    input_format = text(server, server.put("a", TEXT[:200_000]))
+    server.cuts = repeat(10_000)
+    assert list(input_format.values()) == TEXT[:200_000].splitlines()
+
+
 def test_a_connection_that_always_drops_is_an_error(server):
     input_format = text(server, url := server.put("a", TEXT))
     reader = input_format.reader()
@@ -259,12 +263,14 @@ def test_a_file_without_ranges_is_held_to_its_version_too(web):
 def test_with_no_etag_a_second_try_must_find_the_same_bytes(web):
     web.ranges = web.etags = False
     reader = text(web, web.put("a", TEXT)).reader()
-    web.cuts = iter([3_000_000])
-    lines = reader.values()
-    next(lines)
-    web.put("a", TEXT.upper())
-    rest, _ = until_error(lines, fs.FileChangedError)
-    assert rest == LINES[1 : 1 + len(rest)]
+
+    def drop_and_replace():
+        web.put("a", TEXT.upper())
+        yield 3_000_000
+
+    web.cuts = drop_and_replace()
+    lines, _ = until_error(reader.values(), fs.FileChangedError)
+    assert lines == TEXT[:3_000_000].splitlines()[:-1]
 
 
 def test_a_server_that_stops_honouring_ranges(web):

@@ -37,7 +37,8 @@ def streamed(filesystem: Any, response: Any, version: Version, offset: int) -> R
                 pieces.append(piece)
                 wanted -= len(piece)
         except Exception as error:
-            return pieces, error
+            # aiohttp withholds what came before the error. Without it, a link that always drops early would never do.
+            return [*pieces, response.content._read_nowait(-1)], error
         return pieces, None
 
     def pieces() -> Iterator[bytes]:
