@@ -10,13 +10,18 @@ from support import require
 
 @contextlib.contextmanager
 def dask_client(folder):
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, Nanny
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
-    # With no dashboard the scheduler still serves a few routes, by default on every interface.
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    # With no dashboard each process still serves a few routes, by default on every interface.
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
+    class LoopbackNanny(Nanny):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options | no_dashboard)
+
+    options = {"worker_class": LoopbackNanny, "scheduler_kwargs": no_dashboard, "local_directory": str(folder)}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options) as cluster,
         Client(cluster) as client,
     ):
         yield client

@@ -70,12 +70,12 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def answer(self, status, body=b"", headers=(), framing="length", cut=lambda body: body):
+        sent = cut(body)  # Before the client hears anything, so that a test sees it counted.
         self.send_response(status)
         framings = {"length": {"Content-Length": len(body)}, "chunked": {"Transfer-Encoding": "chunked"}}
         for name, value in {**framings.get(framing, {"Connection": "close"}), **dict(headers)}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        sent = cut(body)
         self.close_connection |= len(sent) < len(body)
         if framing == "chunked":
             sent = b"%x\r\n%b\r\n" % (len(sent), sent) * bool(sent) + b"0\r\n\r\n" * (len(sent) == len(body))

@@ -289,9 +289,11 @@ def test_a_page_with_no_links_is_not_an_empty_directory(web):
 
 def test_odd_headers(web):
     input_format = text(web, web.put("a", gzip.compress(TEXT)))
-    for web.headers in {"Content-Encoding": "gzip"}, {"Content-Range": "bytes 0-0/*"}:
+    for headers in {"Content-Encoding": "gzip"}, {"Content-Range": "bytes 0-0/*"}:
+        web.headers = headers
         assert list(input_format.values()) == LINES
-    for web.headers in {"Content-Encoding": "br"}, {"Content-Range": "bytes 5-9/100"}:
+    for headers in {"Content-Encoding": "br"}, {"Content-Range": "bytes 5-9/100"}:
+        web.headers = headers
         with pytest.raises(fs.InputError, match="Download the file first"):
             input_format.get_splits()
 

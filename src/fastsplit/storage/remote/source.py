@@ -142,7 +142,7 @@ class RemoteSource(Source):
             yield held
         reads = self._reads(start, end)
         if end - start > SMALL_READ:
-            yield from run_ahead(map(Job, reads), CONNECTIONS, len, wait=False)
+            yield from run_ahead((Job(read) for read in reads), CONNECTIONS, len, wait=False)
         else:
             yield from chain.from_iterable(reads)
 
