@@ -9,7 +9,6 @@ import lz4.frame
 import pytest
 import xopen
 import zstandard
-from zlib_ng import gzip_ng
 
 import fastsplit as fs
 from inputs import last

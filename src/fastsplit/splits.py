@@ -169,11 +169,11 @@ class CombineFileSplit(InputSplit):
 
     def __init__(self, parts: Iterable[FileSplit], hosts: Iterable[str] = ()) -> None:
         parts = tuple(parts)
-        if not all(isinstance(part, FileSplit) for part in parts):
+        if not all(issubclass(kind, FileSplit) for kind in set(map(type, parts))):
             raise ConfigError("the parts of a combined split must be FileSplits")
         _set(self, "_parts", parts)
         _set(self, "hosts", host_names(hosts))
-        _set(self, "length", sum(part.length for part in parts))
+        _set(self, "length", sum([part.length for part in parts]))
 
     def __str__(self) -> str:
         return ",".join(map(str, self._parts))

@@ -16,7 +16,7 @@ from fastsplit._kernels.simd cimport load_word
 
 import os
 
-from fastsplit.errors import file_changed, input_error
+from fastsplit.errors import ConfigError, file_changed, input_error
 
 
 cdef extern from "<fcntl.h>" nogil:
@@ -102,13 +102,20 @@ cdef Py_ssize_t read_at(int descriptor, void* target, Py_ssize_t length, int64_t
     return done
 
 
+cdef inline uint64_t stir(uint64_t hash, uint64_t word) nogil:
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL
+    return hash ^ hash >> 32
+
+
 cdef uint64_t mix(uint64_t hash, const uint8_t* data, Py_ssize_t length) nogil:
-    cdef Py_ssize_t i = 0
-    while i < length:
-        hash = (hash ^ (load_word(data + i) if i + 8 <= length else data[i])) * 0x9e3779b97f4a7c15ULL
-        hash ^= hash >> 32
-        i += 8 if i + 8 <= length else 1
-    return hash
+    cdef uint64_t a = 1, b = 2, c = 3  # Four chains run side by side.
+    cdef Py_ssize_t i
+    for i in range(0, length - 31, 32):
+        hash, a = stir(hash, load_word(data + i)), stir(a, load_word(data + i + 8))
+        b, c = stir(b, load_word(data + i + 16)), stir(c, load_word(data + i + 24))
+    for i in range(length - length % 32, length):
+        hash = stir(hash, data[i])
+    return stir(stir(stir(hash, a), b), c)
 
 
 cdef uint64_t hash_ends(const uint8_t* head, const uint8_t* tail, int64_t size) nogil:
@@ -149,26 +156,28 @@ cdef Entry* new_entries(list encoded) except NULL:
 cdef list encode(paths):
     encoded = [PyUnicode_EncodeFSDefault(path) for path in paths]
     if b"\0" in b"".join(encoded):
-        raise ValueError("a path contains a NUL character")
+        raise ConfigError("a path contains a NUL character")
     return encoded
 
 
 def examine(list paths, int64_t active_since, int64_t large):
-    """For each path `(mode, size, version)`, following links, or the `errno` of its failure.
+    """Lists of the paths' sizes and versions, following links. For anything but a regular file the version is
+    None, and in place of the size stands its mode, or the negated `errno` of the failure.
 
     A file is sampled if it was modified after `active_since`, in seconds, or has `large` bytes or more.
     """
-    cdef list encoded = encode(paths)
+    cdef list encoded = encode(paths), sizes = [], versions = []
     cdef Entry* entries = new_entries(encoded)
     cdef Py_ssize_t i, count = len(encoded)
     try:
         with nogil:
             for i in range(count):
                 examine_one(entries + i, active_since, large)
-        return [
-            entries[i].error or (entries[i].mode, entries[i].version.size, show(entries[i].version))
-            for i in range(count)
-        ]
+        for i in range(count):
+            is_file = S_ISREG(entries[i].mode)
+            sizes.append(<int64_t>entries[i].version.size if is_file else -entries[i].error or entries[i].mode)
+            versions.append(show(entries[i].version) if is_file else None)
+        return sizes, versions
     finally:
         free(entries)
 
@@ -187,19 +196,25 @@ cdef void examine_one(Entry* entry, int64_t active_since, int64_t large) nogil:
             close(descriptor)
 
 
-def load(list paths, list versions):
-    """For each path the file's whole content, or None unless it is readable and just as its version says."""
-    cdef list encoded = encode(paths), contents = []
+def load(list splits, uint64_t largest):
+    """For each split that is all of a local file of up to `largest` bytes, its content; for others None.
+
+    None also stands for any file that is not readable and just as its version says.
+    """
+    cdef list encoded = encode([split.path for split in splits]), contents = [None] * len(splits)
     cdef Entry* entries = new_entries(encoded)
     cdef Py_ssize_t i, count = len(encoded)
     try:
         for i in range(count):
-            entries[i].version = parse(versions[i])
-            contents.append(PyBytes_FromStringAndSize(NULL, entries[i].version.size))
-            entries[i].content = PyBytes_AS_STRING(contents[i])
+            split = splits[i]
+            if entries[i].path[0] == b"/" and not (split.start or split.first) and split.stop is None:
+                entries[i].version = parse(split.version or "")
+                if 0 < entries[i].version.size <= largest and entries[i].version.size == split.length:
+                    contents[i] = PyBytes_FromStringAndSize(NULL, entries[i].version.size)
+                    entries[i].content = PyBytes_AS_STRING(contents[i])
         with nogil:
             for i in range(count):
-                entries[i].error = not load_one(entries + i)
+                entries[i].error = entries[i].content != NULL and not load_one(entries + i)
         return [None if entries[i].error else contents[i] for i in range(count)]
     finally:
         free(entries)
@@ -220,11 +235,6 @@ cdef bint load_one(Entry* entry) nogil:
     )
     close(descriptor)
     return intact and entry.version.sample in (0, hash_ends(content, content + size - SAMPLE, size))
-
-
-def planned_size(str version):
-    """The size that a version records."""
-    return parse(version).size
 
 
 @cython.final

@@ -1,8 +1,8 @@
 """Lists files and cuts them into splits, as Hadoop's `FileInputFormat` does."""
 
 import copy
-import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
@@ -29,8 +29,6 @@ Paths: TypeAlias = Input | Iterable[Input]
 
 SLOP = 1.1  # A file's last split may be this much larger than the others.
 _ACCESS_OPTIONS = ("mmap", "threads", "storage_options")  # They say how to get at the records, not what those are.
-
-log = logging.getLogger("fastsplit")
 
 
 class FileInputFormat(InputFormat):
@@ -97,7 +95,7 @@ class FileInputFormat(InputFormat):
                 files += list_files(self._framing.stores.of(item), item, self.recursive, self.path_filter)
             else:
                 files.append(item)
-        log.info("Total input files to process: %d", len(files))
+        _log("Total input files to process: %d", len(files))
         return files
 
     def is_splitable(self, path: str) -> bool:
@@ -123,7 +121,7 @@ class FileInputFormat(InputFormat):
         if num_splits is not None:
             num_splits = parse_count("num_splits", num_splits)
         splits = self._plan(self.list_status(), num_splits)
-        log.info("Number of splits: %d", len(splits))
+        _log("Number of splits: %d", len(splits))
         return splits
 
     def _plan(self, files: list[FileStatus], num_splits: int | None) -> list[Any]:
@@ -248,9 +246,14 @@ class ScanningInputFormat(FileInputFormat):
 
 def whole_file(file: FileStatus) -> FileSplit:
     """A split of all of a file, with no hosts."""
-    if file.kind is Kind.STREAM:
+    if file.version is None and file.kind is Kind.STREAM:
         return StreamSplit(file.path, file.file)
     return planned_split(file.path, 0, file.size, (), file.version)
+
+
+def _log(message: str, number: int) -> None:
+    if logging := sys.modules.get("logging"):  # It is slow to import, and until someone has, no one listens.
+        logging.getLogger("fastsplit").info(message, number)
 
 
 def _as_list(paths: Any) -> list[Any]:

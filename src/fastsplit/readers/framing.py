@@ -15,11 +15,10 @@ from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.ownership import clip, owned_chunks
 from fastsplit.readers.unsplit import UnsplitContent
 from fastsplit.splits import FileSplit
-from fastsplit.storage.ahead import core_count
+from fastsplit.storage.ahead import thread_count
 from fastsplit.storage.stores import Stores
 
 WINDOW_SIZE = 256 << 10  # With its bounds and the objects made from it, a window fits the L2 cache.
-MOST_THREADS = 8  # By default. More than this outrun any one consumer.
 
 Verify = Callable[[], None] | None
 
@@ -62,8 +61,8 @@ class Framing(ABC):
         self.encoding = find_encoding(encoding, errors, bool(binary))
         self.skip_header = parse_count("skip_header", skip_header)
         self.codec = _choose_codec(codec)
-        self.stores = Stores(mmap, storage_options)
         self._threads = threads if threads is None else parse_count("threads", threads, 1)
+        self.stores = Stores(mmap, storage_options, self._threads)
         limit = parse_size("max_record_length", max_record_length)
         self.rules = Rules(self.encoding.decoder, limit, on_overlong == "skip", WINDOW_SIZE, None)
 
@@ -77,13 +76,13 @@ class Framing(ABC):
 
     @property
     def threads(self) -> int:
-        return self._threads or min(core_count(), MOST_THREADS)
+        return thread_count(self._threads)
 
     def is_plain(self, path: str, data: bytes) -> bool:
         """Whether a file of just `data` can surely be scanned as it is."""
-        if self.encoding.is_transcoded or isinstance(self.codec, CompressionCodec):
-            return False
-        return self.codec is None or self.codec.is_plain(path, data)
+        codec = self.codec
+        is_plain = codec.is_plain(path, data) if isinstance(codec, CompressionCodecFactory) else codec is None
+        return is_plain and not self.encoding.is_transcoded
 
     def open(self, split: FileSplit, threads: int | None = None) -> Content:
         """The content of the split's file. The caller closes it."""
@@ -147,12 +146,12 @@ def _is_exact(split: FileSplit) -> bool:
 
 
 def _choose_codec(codec: object) -> CompressionCodec | CompressionCodecFactory | None:
+    if isinstance(codec, str):
+        factory = CompressionCodecFactory.default()
+        return factory if codec == "auto" else factory.get_codec_by_name(codec)
     if codec is None or isinstance(codec, CompressionCodec | CompressionCodecFactory):
         return codec
-    if not isinstance(codec, str):
-        raise ConfigError(f"codec must be a name, a CompressionCodec or None, got {codec!r}")
-    factory = CompressionCodecFactory.default()
-    return factory if codec == "auto" else factory.get_codec_by_name(codec)
+    raise ConfigError(f"codec must be a name, a CompressionCodec or None, got {codec!r}")
 
 
 class LineFraming(Framing):

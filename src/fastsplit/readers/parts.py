@@ -1,20 +1,17 @@
 """Opens the parts of a split one after another."""
 
 from collections.abc import Generator, Iterator, Sequence
-from itertools import groupby, islice
 
 from fastsplit._kernels import files
 from fastsplit._kernels.scanner import Scanner
 from fastsplit.codecs.content import Content
 from fastsplit.readers.framing import Framing, Header
 from fastsplit.splits import FileSplit
+from fastsplit.storage import local
 from fastsplit.storage.ahead import Job, run_ahead
-from fastsplit.storage.local import READ_SIZE
 
-GROUP_FILES = 256  # Small files are loaded this many at a time, in one spell without the GIL,
-GROUP_BYTES = 1 << 20  # or fewer if they reach this size.
-
-_Loaded = list[tuple[FileSplit, bytes | None]]
+GROUP_BYTES = 2 << 20  # Small files are loaded about this much at a time, in one spell without the GIL.
+FILE_WEIGHT = 4 << 10  # What opening one costs, as bytes.
 
 
 class Parts:
@@ -32,8 +29,9 @@ class Parts:
 
     def scanners(self) -> Generator[Scanner, None, None]:
         framing = self.framing
-        threads = (self._threads or framing.threads) if len(self.parts) > GROUP_FILES else 1
-        groups = run_ahead(map(_load_job, _groups(self.parts)), threads, lambda _: GROUP_BYTES)
+        threads = (self._threads or framing.threads) if len(self.parts) > GROUP_BYTES // FILE_WEIGHT else 1
+        jobs = (Job(map(_load, [group])) for group in _groups(self.parts))
+        groups = run_ahead(jobs, threads, lambda _: GROUP_BYTES)
         try:
             for group in groups:
                 for part, data in group:
@@ -49,41 +47,18 @@ class Parts:
             groups.close()
 
 
-def _is_small_file(part: FileSplit) -> bool:
-    """Whether the part is all of a small local file."""
-    return (
-        part.length <= READ_SIZE
-        and part.start == 0
-        and part.version is not None
-        and part.first is None
-        and part.stop is None
-        and part.path[0] == "/"
-        and files.planned_size(part.version) == part.length
-    )
+def _groups(parts: Sequence[FileSplit]) -> Iterator[list[FileSplit]]:
+    group, size = [], 0
+    for part in parts:
+        group.append(part)
+        size += part.length + FILE_WEIGHT
+        if size >= GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
-def _groups(parts: Sequence[FileSplit]) -> Iterator[tuple[bool, list[FileSplit]]]:
-    for is_small, run in groupby(parts, _is_small_file):
-        if not is_small:
-            yield False, list(run)
-            continue
-        while first := next(run, None):
-            group, size = [first], first.length
-            for part in islice(run, GROUP_FILES - 1):
-                group.append(part)
-                size += part.length
-                if size >= GROUP_BYTES:
-                    break
-            yield True, group
-
-
-def _load_job(group: tuple[bool, list[FileSplit]]) -> Job[_Loaded]:
-    is_small, parts = group
-
-    def load() -> Iterator[_Loaded]:
-        if is_small:
-            yield list(zip(parts, files.load([part.path for part in parts], [part.version for part in parts])))
-        else:
-            yield [(part, None) for part in parts]
-
-    return Job(load(), inline=not is_small)
+def _load(group: list[FileSplit]) -> Iterator[tuple[FileSplit, bytes | None]]:
+    """Each part with its content, if it is all of a small local file."""
+    return zip(group, files.load(group, local.READ_SIZE))

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+MOST_THREADS = 8  # By default. More than this outrun any one consumer.
 FRONT_BUDGET = 4 << 20  # How far the job that is being consumed may run ahead, in bytes.
 BACK_BUDGET = 32 << 20  # How far the later ones may: a whole xz block, or they would only wait.
 
@@ -20,6 +21,11 @@ _sharers = ContextVar("fastsplit_sharers", default=1)
 def core_count() -> int:
     """How many cores this process may use, or this worker's share of them."""
     return max(len(os.sched_getaffinity(0)) // _sharers.get(), 1)
+
+
+def thread_count(wanted: int | None) -> int:
+    """The value of the `threads` option, or its default."""
+    return wanted or min(core_count(), MOST_THREADS)
 
 
 @contextmanager

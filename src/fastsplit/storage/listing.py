@@ -34,13 +34,13 @@ def _is_visible(name: str) -> bool:
 def _files_of(
     store: Store, matches: Iterable[FileStatus], recursive: bool, path_filter: PathFilter | None
 ) -> list[FileStatus]:
-    files = []
+    files, directory = [], Kind.DIRECTORY  # An enum's members are slow to look up.
     for match in matches:
-        if match.kind is not Kind.DIRECTORY:
+        if match.kind is not directory:
             files.append(match)
             continue
         for child in _walk(store, match.path) if recursive else store.children(match.path, _is_visible):
-            if child.kind is not Kind.DIRECTORY:
+            if child.kind is not directory:
                 files.append(child)
             elif not recursive and (path_filter is None or path_filter(child.path)):
                 remedy = "Pass recursive=True, or leave it out with a glob or path_filter="

@@ -5,12 +5,13 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 
 from fastsplit._kernels import files
 from fastsplit._kernels.maps import Map
 from fastsplit.errors import FileChangedError, file_changed, input_error
 from fastsplit.splits import FileSplit
+from fastsplit.storage.ahead import Job, run_ahead, thread_count
 from fastsplit.storage.store import (
     DEFAULT_BLOCK_SIZE,
     BlockLocation,
@@ -25,15 +26,16 @@ from fastsplit.storage.urls import local_path
 
 MAP_SIZE = 8 << 20  # A file is mapped a piece at a time, which keeps resident memory flat.
 READ_SIZE = 256 << 10  # Up to this size, one read is faster than a map.
+EXAMINE_STEP = 1024  # The files of a larger directory are examined this many at a time, on threads.
 ACTIVE_SECONDS = 24 * 3600  # A file modified this recently may still be growing.
 
-_KINDS = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.DIRECTORY}
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class LocalStore(Store):
-    def __init__(self, mmap: bool = True) -> None:
+    def __init__(self, mmap: bool = True, threads: int | None = None) -> None:
         self._mmap = mmap
+        self._threads = threads
 
     def absolute(self, path: str) -> str:
         if path == STDIN:
@@ -56,8 +58,12 @@ class LocalStore(Store):
         except OSError as error:
             raise input_error(error, directory) from None
         prefix = directory.rstrip("/") + "/"
+        paths = [prefix + name for name in names]
+        jobs = (Job(map(_examine, [paths[at : at + EXAMINE_STEP]])) for at in range(0, len(paths), EXAMINE_STEP))
+        threads = thread_count(self._threads) if len(paths) > EXAMINE_STEP else 1
         # A pipe or socket that lies about in a directory is no input: opening it could wait for ever.
-        return [child for child in _examine([prefix + name for name in names]) if child.kind is not Kind.STREAM]
+        stream = Kind.STREAM
+        return [child for child in chain.from_iterable(run_ahead(jobs, threads, len)) if child.kind is not stream]
 
     def is_loop(self, directory: str) -> bool:
         above = accumulate(directory.split("/")[:-1], "{}/{}".format)
@@ -103,16 +109,22 @@ def _examine(paths: list[str]) -> list[FileStatus]:
 
     Sampling a file's content means opening it, so it is kept for files that may be growing or are large.
     """
-    found = []
-    results = files.examine(paths, int(time.time()) - ACTIVE_SECONDS, DEFAULT_BLOCK_SIZE)
-    for path, result in zip(paths, results):
-        if not isinstance(result, int):
-            mode, size, version = result
-            kind = _KINDS.get(stat.S_IFMT(mode), Kind.STREAM)
-            found.append(FileStatus(path, size, version) if kind is Kind.FILE else FileStatus(path, 0, None, kind))
-        elif result not in _NOT_THERE:
-            raise input_error(OSError(result, os.strerror(result)), path)
-    return found
+    sizes, versions = files.examine(paths, int(time.time()) - ACTIVE_SECONDS, DEFAULT_BLOCK_SIZE)
+    # There may be millions, so they are made with no Python call for each.
+    fields = zip(paths, sizes, versions, repeat(Kind.FILE), repeat(DEFAULT_BLOCK_SIZE), repeat(None))
+    found: list[FileStatus] = list(map(tuple.__new__, repeat(FileStatus), fields))
+    return found if all(versions) else list(filter(None, map(_of_any_kind, found)))
+
+
+def _of_any_kind(examined: FileStatus) -> FileStatus | None:
+    path, code = examined.path, examined.size
+    if examined.version is not None:
+        return examined
+    if code >= 0:
+        return FileStatus(path, 0, None, Kind.DIRECTORY if stat.S_ISDIR(code) else Kind.STREAM)
+    if -code not in _NOT_THERE:
+        raise input_error(OSError(-code, os.strerror(-code)), path)
+    return None
 
 
 def _is_stream(descriptor: int) -> bool:

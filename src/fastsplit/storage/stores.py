@@ -12,10 +12,12 @@ from fastsplit.storage.urls import remote_scheme
 class Stores:
     """The stores of one format or reader. They hold its credentials, which travel with it and not with splits."""
 
-    def __init__(self, mmap: bool = True, storage_options: Mapping[str, Any] | None = None) -> None:
-        if not isinstance(storage_options, Mapping | None):
+    def __init__(
+        self, mmap: bool = True, storage_options: Mapping[str, Any] | None = None, threads: int | None = None
+    ) -> None:
+        if storage_options is not None and not isinstance(storage_options, Mapping):
             raise ConfigError(f"storage_options must be a dict, got a {type(storage_options).__name__}")
-        self.local = LocalStore(mmap)
+        self.local = LocalStore(mmap, threads)
         self._options = dict(storage_options or {})
         self._remote: dict[str, Store] = {}
 
