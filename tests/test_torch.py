@@ -130,6 +130,13 @@ def test_a_shuffle_mixes_near_and_far(numbers):
     assert list(dataset) != list(twin)
 
 
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_shuffle_leaves_values_as_they_are(write, binary):
+    text = "".join(f"{char * length}\n" for char in "a\0\xe9\u20ac\U0001f600" for length in (0, 1, 7, 8, 9, 5000))
+    input = fs.TextInputFormat(write(text.encode()), binary=binary)
+    assert Counter(LineDataset(input, shuffle=True)) == Counter(input.values())
+
+
 def test_a_rank_gets_other_records_of_a_lone_gzip_file_in_another_epoch(numbers):
     dataset = ranks(numbers(1000, gzip.compress), shuffle=True)[0]
     first = set(dataset)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsplit._kernels.pools import Drawn
+from fastsplit._kernels.pools import Pool
 from fastsplit.errors import file_changed
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.file import FileInputFormat
@@ -28,7 +28,7 @@ from fastsplit.splits import InputSplit
 SPLITS_IN_ORDER = 64  # At least. Starting inside a split means passing over its first records.
 SHUFFLED_SPLITS = (1 << 9, 1 << 18)  # At least and at most. A pool mixes more places if the splits are small.
 SHUFFLED_SPLIT_SIZE = 1 << 20
-OBJECT_SIZE = 64  # What Python adds to each value in a pool.
+OVERHEAD = 40  # Of each value in a pool.
 
 
 class Place(NamedTuple):
@@ -68,7 +68,7 @@ class Epochs:
         self._splits = list(compress(splits, counts))
         self._counts = np.array(list(filter(None, counts)), "<i8")
         self.length = sum(counts)
-        self._pool_size = 1 if seed is None else max(buffer_size // (self._record_size() + OBJECT_SIZE), 1)
+        self._pool_size = 1 if seed is None else max(buffer_size // (self._record_size() + OVERHEAD), 1)
         lengths = np.array([split.length for split in self._splits], "<i8")
         self.fingerprint = crc32(lengths.tobytes() + self._counts.tobytes())
 
@@ -92,17 +92,20 @@ class Epochs:
         """NumPy promises that this class, unlike `Generator`, draws the same in every release."""
         return np.random.RandomState(np.random.PCG64(np.random.SeedSequence(self._seed, spawn_key=key)))
 
-    def _pools(self, epoch: int, lane: range, delivered: int) -> Iterator[Drawn]:
+    def _pools(self, epoch: int, lane: range, delivered: int) -> Iterator[Pool]:
         random = self._random(epoch)
         order = random.permutation(len(self._splits))
         shift = int(random.randint(self.length))  # So that even a lone split falls to the ranks in a new way.
         size = self._pool_size
         rest = lane[delivered - delivered % size :]
         values = chain.from_iterable(self._pieces(order, range(rest.start + shift, rest.stop + shift)))
+        pool = Pool()
         for start in rest[::size]:
-            pool = list(islice(values, size))
-            draws = self._random(epoch, start).permutation(len(pool))
-            yield Drawn(pool, draws[delivered % size if start == rest.start else 0 :])
+            count = min(size, rest.stop - start)
+            pool.fill(values, count)
+            skip = delivered % size if start == rest.start else 0
+            pool.arrange(self._random(epoch, start).permutation(count)[skip:])
+            yield pool
 
     def _pieces(self, order: Any, numbers: range) -> Iterator[Iterator[Any]]:
         """The records with those numbers, when the splits are in that order: an iterator for each split."""
