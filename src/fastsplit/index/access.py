@@ -6,6 +6,7 @@ from bisect import bisect_right, insort
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.readers.framing import Framing
@@ -111,7 +112,8 @@ class Access:
                 self._open.popitem(last=False)[1].content.close()
 
     def _open_file(self, file: int) -> OpenFile:
-        content = self._framing.open(self._files[file], threads=1)
+        # A store fetches ahead within the split that it opens, so this one is empty.
+        content = self._framing.open(replace(self._files[file], length=0), threads=1)
         if type(content) is Content and isinstance(content.source, LocalSource) and self._maps[file] is None:
             self._maps[file] = content.source.map_whole()
             self._mapped.append(file)

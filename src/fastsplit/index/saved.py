@@ -1,12 +1,12 @@
 """The index file, whose layout docs/line-index.md gives: header, entries, segment rows, description, footer."""
 
-import json
 import os
 import stat
 import struct
 from binascii import crc32
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from fastsplit._kernels.files import PinnedFile
@@ -73,11 +73,13 @@ class Description(NamedTuple):
         if status.size != file.length:
             raise file_changed(file.path, f"it had {file.length} bytes when it was indexed, and has {status.size}")
         if status.version != file.version:  # Two versions can differ in form alone. Reading the file decides.
-            with closing(store.open(file)) as source:
+            with closing(store.open(replace(file, length=0))) as source:
                 source.head(1)
 
     def to_json(self) -> bytes:
         """Only what a lookup needs. In particular the storage options, which may be secret, are left out."""
+        import json
+
         framing, codec, separator = self.framing, self.framing.codec, self.framing.rules.separator
         fields = {
             "files": [(file.path, file.length, file.version) for file in self.files],
@@ -94,6 +96,8 @@ class Description(NamedTuple):
     @classmethod
     def from_json(cls, text: bytes, access: Mapping[str, Any]) -> "Description":
         """`access` holds the reading options that the caller gives, which take the place of the stored ones."""
+        import json
+
         fields = json.loads(text)
         options = {name: fields[name] for name in ("binary", "encoding", "errors", "codec")} | dict(access)
         framing: Framing
