@@ -39,3 +39,16 @@ def test_filter_and_count(race, inputs, loader, shuffle):
 
     peers = {"every n-th line, in order": (lambda: count(DataLoader, EveryNthLine(path)), None if shuffle else 2)}
     race(f"`LineDataset`, `{loader.__name__}`" + ", shuffled" * shuffle, "log", ours, peers, path.stat().st_size)
+
+
+def test_lines_sent_to_the_main_process(race, inputs):
+    path = inputs.lines()
+
+    def count(loader, dataset):
+        return sum(map(errors, loader(dataset, BATCH, num_workers=2)))
+
+    def ours():
+        return count(LineLoader, LineDataset(fs.TextInputFormat(path)))
+
+    peers = {"every n-th line, in order": (lambda: count(DataLoader, EveryNthLine(path)), None)}
+    race("`LineLoader`, filtered in the main process", "log", ours, peers, path.stat().st_size)

@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader
 import fastsplit as fs
 from fastsplit.integrations.torch import LineDataset, LineLoader
 from samples import FORMATS, sample
+from servers import WebSite
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 loaders = pytest.mark.parametrize("loader", [DataLoader, LineLoader])
@@ -71,6 +72,13 @@ def test_every_format(tmp_path, format_name, codec):
     input = sample(tmp_path, format_name, codec)
     assert flat(ranks(input, 3)) == list(input.values())
     assert sorted(flat(ranks(input, 2, shuffle=True, buffer_size=9000))) == sorted(input.values())
+
+
+def test_forked_workers_read_a_url():
+    with WebSite().started() as site:
+        url = site.put("a", b"".join(b"%d\n" % number for number in range(500)))
+        for dataset in (LineDataset(fs.TextInputFormat(url)), fs.LineIndex.build(url)):
+            assert sorted(map(int, flat(DataLoader(dataset, 64, num_workers=2)))) == list(range(500))
 
 
 def test_a_format_with_its_own_reader(write):

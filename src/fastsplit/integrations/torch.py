@@ -175,7 +175,7 @@ class LineDataset(IterableDataset[Any]):
         }
 
     def state_dict(self, loader: DataLoader[Any] | None = None, batches: int | None = None) -> dict[str, Any]:
-        """The epoch and the place in it, as a few plain values that serve every rank.
+        """The epoch and the place in it, as a few plain values. Those of rank 0 serve every rank.
 
         Workers read ahead, and a plain DataLoader does not tell its dataset what it has delivered. So if it has
         workers, pass it as `loader`, with the number of `batches` that it has given in this pass.
