@@ -19,7 +19,7 @@ import fastsplit as fs
 from compressed import units
 from fastsplit.index import access, building
 from samples import CODECS, FORMATS, sample
-from servers import S3, WebSite
+from servers import WebSite
 from support import BOM, command, read, run_python, sizes, values
 
 
@@ -238,18 +238,17 @@ def test_a_signed_url_and_its_secret(tmp_path, codec):
             fs.LineIndex.build(url)
 
 
-def test_an_object_store(tmp_path):
-    with S3().started() as s3:
-        options, saved = {**s3.options, "key": "dummy", "secret": "hunter2"}, tmp_path / "index"
-        fs.LineIndex.build(s3.put("a", numbered(100_000)), storage_options=options, save_to=saved)
-        assert b"hunter2" not in saved.read_bytes()
-        index = fs.LineIndex.load(saved, storage_options=options)
-        s3.reset()
-        assert index[70_000:70_002] == ["line 70000", "line 70001"] and s3.sent < 10_000
-        s3.put("a", numbered(100_000).upper())
-        for stale in (lambda: index[50_000], lambda: fs.LineIndex.load(saved, storage_options=options)):
-            with pytest.raises(fs.FileChangedError, match="Build the index again"):
-                stale()
+def test_an_object_store(s3, tmp_path):
+    options, saved = {**s3.options, "key": "dummy", "secret": "hunter2"}, tmp_path / "index"
+    fs.LineIndex.build(s3.put("a", numbered(100_000)), storage_options=options, save_to=saved)
+    assert b"hunter2" not in saved.read_bytes()
+    index = fs.LineIndex.load(saved, storage_options=options)
+    s3.reset()
+    assert index[70_000:70_002] == ["line 70000", "line 70001"] and s3.sent < 10_000
+    s3.put("a", numbered(100_000).upper())
+    for stale in (lambda: index[50_000], lambda: fs.LineIndex.load(saved, storage_options=options)):
+        with pytest.raises(fs.FileChangedError, match="Build the index again"):
+            stale()
 
 
 def test_the_command(write, tmp_path):

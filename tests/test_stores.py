@@ -165,6 +165,13 @@ def test_a_compressed_split_fetches_little_beyond_its_range(web, codec):
     assert split.length < web.sent < split.length + 1_500_000
 
 
+def test_a_lookup_in_an_index_fetches_little(server):
+    index = fs.LineIndex.build(server.put("a", TEXT), binary=True, storage_options=server.options)
+    server.reset()
+    assert index[100_000] == LINES[100_000]
+    assert server.sent < 100_000
+
+
 @pytest.mark.parametrize("replacement", [TEXT.upper(), TEXT[:100], TEXT + b"more\n", b"", None], ids=range(5))
 def test_an_object_replaced_since_planning(server, replacement):
     input_format = text(server, server.put("a", TEXT), max_split_size="2MiB")

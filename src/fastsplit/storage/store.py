@@ -94,7 +94,7 @@ class Store(ABC):
 
     @abstractmethod
     def open(self, split: FileSplit) -> Source:
-        """Open the split's file, and hold it to the split's version."""
+        """Open the split's file, and hold it to the split's version. A store may begin to fetch the split's range."""
 
     @abstractmethod
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
