@@ -1,5 +1,6 @@
 """Generated inputs, seeded and kept between runs."""
 
+import os
 import random
 import subprocess
 
@@ -63,12 +64,18 @@ class Inputs:
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def made(self, name, make):
-        """The path of `name`, which `make(path)` writes unless an earlier run has."""
+        """The path of `name`, which `make(path)` writes unless an earlier run has.
+
+        The kernel caches a file in larger or smaller pieces by how it was last read, so `cat` reads it afresh.
+        """
         path = self.folder / name
         if not path.exists():
             partial = path.with_name("partial-" + name)
             make(partial)
             partial.rename(path)
+        if path.is_file():
+            evict(path)
+            subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
         return path
 
     def records(self, name, record, *, ending="\n", encoding="utf-8", size=SIZE, top=b""):
@@ -107,6 +114,13 @@ class Inputs:
                 subprocess.run(command, stdin=plain, stdout=out, check=True)
 
         return self.made(name, make)
+
+
+def evict(path):
+    """Drop a file from the page cache."""
+    with open(path, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def last(records):

@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from itertools import accumulate, chain, repeat
+from itertools import accumulate, repeat
 
 from fastsplit._kernels import files
 from fastsplit._kernels.maps import Map
@@ -63,7 +63,7 @@ class LocalStore(Store):
         threads = thread_count(self._threads) if len(paths) > EXAMINE_STEP else 1
         # A pipe or socket that lies about in a directory is no input: opening it could wait for ever.
         stream = Kind.STREAM
-        return [child for child in chain.from_iterable(run_ahead(jobs, threads, len)) if child.kind is not stream]
+        return [child for some in run_ahead(jobs, threads, len) for child in some if child.kind is not stream]
 
     def is_loop(self, directory: str) -> bool:
         above = accumulate(directory.split("/")[:-1], "{}/{}".format)
@@ -112,7 +112,7 @@ def _examine(paths: list[str]) -> list[FileStatus]:
     sizes, versions = files.examine(paths, int(time.time()) - ACTIVE_SECONDS, DEFAULT_BLOCK_SIZE)
     # There may be millions, so they are made with no Python call for each.
     fields = zip(paths, sizes, versions, repeat(Kind.FILE), repeat(DEFAULT_BLOCK_SIZE), repeat(None))
-    found: list[FileStatus] = list(map(tuple.__new__, repeat(FileStatus), fields))
+    found: list[FileStatus] = list(map(tuple.__new__, repeat(FileStatus), fields))  # type: ignore[arg-type]
     return found if all(versions) else list(filter(None, map(_of_any_kind, found)))
 
 
