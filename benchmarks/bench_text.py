@@ -35,7 +35,19 @@ def test_lines(race, inputs, shape, binary):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_pairs(race, inputs, shape):
     split = whole(inputs.lines(shape))
-    peers = {"the reference": (lambda: last(fs.reference.LineRecordReader(split)), 2 if shape == "2 KB" else 4)}
+
+    def plain_loop():
+        with open(split.path, "rb") as file:
+            offset = 0
+            for line in file:
+                pair = offset, line[:-1].decode()
+                offset += len(line)
+        return pair
+
+    peers = {
+        "the reference": (lambda: last(fs.reference.LineRecordReader(split)), 2 if shape == "2 KB" else 4),
+        "a bare loop, LF only": (plain_loop, None),
+    }
     race("pairs, `str`", shape, lambda: last(fs.LineRecordReader(split)), peers, split.length)
 
 

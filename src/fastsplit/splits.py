@@ -69,7 +69,7 @@ def _position(name: str, value: Any) -> int:
 
 def host_names(hosts: Iterable[str]) -> tuple[str, ...]:
     names = tuple(hosts)
-    if isinstance(hosts, str) or not all(isinstance(name, str) for name in names):
+    if isinstance(hosts, str) or names and not all(isinstance(name, str) for name in names):
         raise ConfigError(f"hosts must be a list of names, got {hosts!r}")
     return names
 
@@ -169,7 +169,7 @@ class CombineFileSplit(InputSplit):
 
     def __init__(self, parts: Iterable[FileSplit], hosts: Iterable[str] = ()) -> None:
         parts = tuple(parts)
-        if not all(issubclass(kind, FileSplit) for kind in set(map(type, parts))):
+        if [part for part in parts if not isinstance(part, FileSplit)]:
             raise ConfigError("the parts of a combined split must be FileSplits")
         _set(self, "_parts", parts)
         _set(self, "hosts", host_names(hosts))

@@ -17,6 +17,11 @@ from fastsplit.errors import ReaderStateError
 cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(object)
     void PyObject_GC_Track(void*)
+    Py_ssize_t Py_SIZE(PyObject*)
+
+    const int PyLong_SHIFT, PyLong_MASK
+    ctypedef struct PyLongObject:
+        unsigned int* ob_digit
 
 cdef enum Move:
     TO_SCANNER
@@ -189,7 +194,7 @@ cdef class Pairs(Records):
         elif window.key is not None:
             key = window.key
         else:
-            key = PyLong_FromLongLong(record_position(window, record))
+            key = position_key(self.older, record_position(window, record))
         value = record_value(window, record)
         cursor.index += 1
 
@@ -205,6 +210,18 @@ cdef class Pairs(Records):
             pair = key, value
         self.newer = pair
         return pair
+
+
+cdef inline object position_key(tuple spare, int64_t position):
+    """`position` as an int: the key of the `spare` pair, refilled, if no one else has it and it is as wide."""
+    cdef PyObject* key = PyTuple_GET_ITEM(spare, 0)
+    cdef Py_ssize_t i, digits = 1 + (position >> PyLong_SHIFT > 0)
+    cdef bint is_free = (<PyObject*>spare).ob_refcnt == 1 and key.ob_refcnt == 1 and type(<object>key) is int
+    if not (is_free and 0 < position < (<int64_t>1) << 2 * PyLong_SHIFT and Py_SIZE(key) == digits):
+        return PyLong_FromLongLong(position)
+    for i in range(digits):
+        (<PyLongObject*>key).ob_digit[i] = position >> i * PyLong_SHIFT & PyLong_MASK
+    return <object>key
 
 
 cdef inline void refill(tuple pair, Py_ssize_t slot, object item):

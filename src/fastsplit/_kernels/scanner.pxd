@@ -39,7 +39,8 @@ cdef class Scanner:
     cdef Rules rules
     cdef object chunks, verify
     cdef readonly str path
-    cdef public object key
+    cdef public object key  # Of every record, if not its position.
+    cdef public object header  # What stands above the records, for the reader to tell.
     cdef readonly Py_ssize_t skipped
 
     cdef object chunk

@@ -24,6 +24,7 @@ class Finder: ...
 class Scanner(Iterator[Window]):
     path: str
     key: Any
+    header: Any
     skipped: int
     def __init__(
         self,

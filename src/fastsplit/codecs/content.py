@@ -9,7 +9,7 @@ from typing import TypeAlias
 from fastsplit.codecs.codec import Block, CompressionCodec
 from fastsplit.codecs.input import CompressedInput, corrupt
 from fastsplit.errors import CorruptDataError, FastsplitError
-from fastsplit.storage.ahead import Job, failing, run_ahead
+from fastsplit.storage.ahead import Job, failing, run_ahead, thread_count
 from fastsplit.storage.store import Buffer, Source
 
 Chunk: TypeAlias = tuple[int, Buffer]  # The position of its first byte, and at least one byte.
@@ -91,11 +91,11 @@ class CompressedContent(Content):
 
     codec: CompressionCodec
 
-    def __init__(self, source: Source, codec: CompressionCodec, threads: int) -> None:
+    def __init__(self, source: Source, codec: CompressionCodec, threads: int | None) -> None:
         super().__init__(source)
         self.codec = codec
         self._blocks = codec.blocks(source)
-        self._threads = threads if source.size > SMALL_FILE else 1
+        self._threads = thread_count(threads) if source.size > SMALL_FILE else 1
         self._reached = 0
         _keep_freed_memory()
 

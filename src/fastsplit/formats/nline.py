@@ -33,7 +33,7 @@ class NLineInputFormat(TextInputFormat):
         with self._framing.open(whole) as content:
             if content.source.is_stream:
                 return [whole]
-            firsts = group_starts(self._framing.scan(content, whole).scanner, self.lines_per_split or 1 << 62)
+            firsts = group_starts(self._framing.scan(content, whole), self.lines_per_split or 1 << 62)
             if not firsts:
                 return []
             # As in Hadoop, a split begins at the last byte of the line before its first.

@@ -12,7 +12,7 @@ from fastsplit._kernels.rows import RowFinder
 from fastsplit._kernels.scanner import Finder, Scanner
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.errors import ConfigError, CorruptDataError
-from fastsplit.readers.framing import Framing, Header, Scan, Verify, starts_at_top
+from fastsplit.readers.framing import Framing, Header, Verify, starts_at_top
 from fastsplit.readers.scanning import ScanningRecordReader
 from fastsplit.splits import FileSplit
 from fastsplit.storage.ahead import failing
@@ -59,10 +59,10 @@ class CsvFraming(Framing):
         separators = separators or self._candidates
         return RowFinder(separators.encode("latin-1"), ord(self._quote), escape, self.multiline, at_top)
 
-    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scan:
+    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scanner:
         return self._scan_with_separators(iter(chunks), path, verify)[0]
 
-    def _scan_with_separators(self, chunks: Iterator[Chunk], path: str, verify: Verify) -> tuple[Scan, str]:
+    def _scan_with_separators(self, chunks: Iterator[Chunk], path: str, verify: Verify) -> tuple[Scanner, str]:
         sample, chunks = _peek(chunks, SAMPLE_BYTES)
         if verify is not None:
             verify()
@@ -71,16 +71,19 @@ class CsvFraming(Framing):
         scanner = Scanner(self.finder(separators, True), self.rules, chunks, path, verify, True)
         scanner.skip(self.skip_header)
         header = scanner.take() if self.has_header else None
-        return Scan(scanner, header and Header(*header)), separators
+        scanner.header = header and Header(*header)
+        return scanner, separators
 
-    def _scan_part(self, content: Content, split: FileSplit) -> Scan:
+    def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
         source = content.source
         top, separators = self._scan_with_separators(filter(None, content.read(0, 0)), source.path, source.verify)
-        floor = top.scanner.position
+        floor = top.position
         if self.multiline:
             split = self._made_exact(content, split)
         finder = self.finder(separators, starts_at_top(split) and floor == 0)
-        return Scan(self._scanner_from(floor, finder, content, split), top.header)
+        scanner = self._scanner_from(floor, finder, content, split)
+        scanner.header = top.header
+        return scanner
 
     def _made_exact(self, content: Content, split: FileSplit) -> FileSplit:
         """The split with the bounds that planning would give it, if it was made by hand and lacks them."""
@@ -96,7 +99,7 @@ class CsvFraming(Framing):
     def row_starts(self, content: Content, offsets: list[int]) -> list[int]:
         """For each of the rising `offsets`, the position of the first row after it, from one pass."""
         source = content.source
-        scanner = self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify).scanner
+        scanner = self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify)
         starts = [scanner.seek(content.position_of(offset) + 1) if offset else 0 for offset in offsets]
         content.end_reads()
         return starts

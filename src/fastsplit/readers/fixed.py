@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from fastsplit._kernels.finders import FixedFinder
-from fastsplit._kernels.scanner import Finder
+from fastsplit._kernels.scanner import Finder, Scanner
 from fastsplit.codecs.content import Content
 from fastsplit.errors import ConfigError
-from fastsplit.readers.framing import Framing, Scan
+from fastsplit.readers.framing import Framing
 from fastsplit.readers.options import parse_count
 from fastsplit.readers.unsplit import UnsplitContent
 from fastsplit.splits import FileSplit
@@ -25,11 +25,11 @@ class FixedLengthFraming(Framing):
     def finder(self) -> Finder:
         return FixedFinder(self.record_length)
 
-    def _adapt(self, content: Content, threads: int) -> Content:
+    def _adapt(self, content: Content, threads: int | None) -> Content:
         # A block does not know how many bytes come before it, and so where in a record it begins.
         return content if content.codec is None else UnsplitContent(content, self.encoding, threads)
 
-    def _scan_part(self, content: Content, split: FileSplit) -> Scan:
+    def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
         if content.codec is None:  # A record belongs to the split that holds its first byte.
             first, stop = (min(at + -at % self.record_length, 1 << 62) for at in (split.start, split.end))
             split = replace(

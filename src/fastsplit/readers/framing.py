@@ -28,11 +28,6 @@ class Header(NamedTuple):
     raw: bytes  # With its delimiter.
 
 
-class Scan(NamedTuple):
-    scanner: Scanner
-    header: Header | None = None
-
-
 class Framing(ABC):
     """A framing holds no state of any file, so one serves all readers of a format and travels with it."""
 
@@ -89,7 +84,7 @@ class Framing(ABC):
         source = self.stores.of(split.path).open(split)
         try:
             codec = self.codec.detect(source) if isinstance(self.codec, CompressionCodecFactory) else self.codec
-            threads = self._threads or threads or self.threads
+            threads = self._threads or threads
             if codec is None or not source.head(1):
                 content = Content(source)
             else:
@@ -99,10 +94,10 @@ class Framing(ABC):
             source.close()
             raise
 
-    def _adapt(self, content: Content, threads: int) -> Content:
+    def _adapt(self, content: Content, threads: int | None) -> Content:
         return UnsplitContent(content, self.encoding, threads) if self.encoding.is_transcoded else content
 
-    def scan(self, content: Content, split: FileSplit) -> Scan:
+    def scan(self, content: Content, split: FileSplit) -> Scanner:
         """A scanner over the split's records."""
         source = content.source
         if source.is_stream and (split.start or split.first or split.stop is not None):
@@ -111,19 +106,19 @@ class Framing(ABC):
             return self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify)
         return self._scan_part(content, split)
 
-    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scan:
+    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scanner:
         """A scanner over a whole file, standing at its first record."""
         scanner = Scanner(self.finder(), self.rules, chunks, path, verify, True)
         if self.skip_header:
             scanner.skip(self.skip_header)
-        return Scan(scanner)
+        return scanner
 
-    def _scan_part(self, content: Content, split: FileSplit) -> Scan:
-        floor = self._scan_top(content).scanner.position if self.skip_header else 0
-        return Scan(self._scanner_from(floor, self.finder(), content, split))
+    def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
+        floor = self._scan_top(content).position if self.skip_header else 0
+        return self._scanner_from(floor, self.finder(), content, split)
 
-    def _scan_top(self, content: Content) -> Scan:
-        """A scan of the whole file that reads no more than it is asked for."""
+    def _scan_top(self, content: Content) -> Scanner:
+        """A scanner over the whole file that reads no more than it is asked for."""
         source = content.source
         return self.scan_file(filter(None, content.read(0, 0)), source.path, source.verify)
 

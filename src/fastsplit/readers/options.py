@@ -24,6 +24,8 @@ def parse_size(name: str, value: Size) -> int:
 
 
 def parse_count(name: str, value: Any, least: int = 0) -> int:
+    if type(value) is int and least <= value <= _LARGEST:
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise ConfigError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return min(int(value), _LARGEST)

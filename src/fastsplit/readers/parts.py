@@ -37,11 +37,13 @@ class Parts:
                 for part, data in group:
                     if data is not None and framing.is_plain(part.path, data):
                         self.content = None
-                        scanner, self.header = framing.scan_file(((0, data),), part.path, None)
+                        scanner = framing.scan_file(((0, data),), part.path, None)
+                        self.header = scanner.header
                         yield scanner
                         continue
                     with framing.open(part, self._threads) as self.content:
-                        scanner, self.header = framing.scan(self.content, part)
+                        scanner = framing.scan(self.content, part)
+                        self.header = scanner.header
                         yield scanner
         finally:
             groups.close()

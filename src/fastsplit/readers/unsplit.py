@@ -5,18 +5,19 @@ from contextlib import closing
 
 from fastsplit.codecs.content import SMALL_FILE, Chunks, Content
 from fastsplit.readers.encodings import Encoding
+from fastsplit.storage.ahead import thread_count
 from fastsplit.storage.store import Buffer
 
 
 class UnsplitContent(Content):
     """The whole file is one block at offset 0. Positions count its bytes, after any transcoding to UTF-8."""
 
-    def __init__(self, inner: Content, encoding: Encoding, threads: int) -> None:
+    def __init__(self, inner: Content, encoding: Encoding, threads: int | None) -> None:
         super().__init__(inner.source)
         self.codec = inner.codec
         self._inner = inner
         self._encoding = encoding
-        self._threads = 1 if inner.source.is_stream or inner.source.size <= SMALL_FILE else threads
+        self._threads = 1 if inner.source.is_stream or inner.source.size <= SMALL_FILE else thread_count(threads)
         self._inner_position = 0
 
     def _read(self, start: int, end: int) -> Chunks:

@@ -7,7 +7,7 @@ from fastsplit._kernels.finders import WholeFinder
 from fastsplit._kernels.scanner import Finder, Scanner
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.errors import ConfigError
-from fastsplit.readers.framing import Framing, Scan, Verify, starts_at_top
+from fastsplit.readers.framing import Framing, Verify, starts_at_top
 from fastsplit.splits import FileSplit
 
 
@@ -27,16 +27,16 @@ class WholeFileFraming(Framing):
     def finder(self) -> Finder:
         return WholeFinder(self._is_text)
 
-    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scan:
+    def scan_file(self, chunks: Iterable[Chunk], path: str, verify: Verify) -> Scanner:
         scanner = Scanner(self.finder(), self.rules, chunks, path, verify, True)
         scanner.key = key = path if self._key is None else self._key(path)
         if key is None:
             raise ConfigError("the key function returned None", path, None, "Return a key for every file")
-        return Scan(scanner)
+        return scanner
 
-    def _scan_part(self, content: Content, split: FileSplit) -> Scan:
+    def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
         """The record belongs to the split that holds the file's first byte."""
         source = content.source
         if starts_at_top(split) and split.stop != 0 and (split.length or not source.size):
             return self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify)
-        return Scan(Scanner(Finder(), self.rules, (), source.path, None, False))
+        return Scanner(Finder(), self.rules, (), source.path, None, False)

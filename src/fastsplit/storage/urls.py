@@ -52,7 +52,7 @@ def remote_scheme(path: str) -> str | None:
 
 def local_path(path: str) -> str:
     """The path that a `file:` URL names, or any other path as it is. Escapes count unless the name exists."""
-    if (match := _FILE.match(path)) is None:
+    if path[:1] == "/" or (match := _FILE.match(path)) is None:
         return path
     from urllib.parse import unquote
 
