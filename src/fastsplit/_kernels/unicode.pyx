@@ -104,7 +104,7 @@ cdef bint from_utf8(const uint8_t* data, Py_ssize_t length, Characters* out):
     count = chosen_backend().select(candidates, is_last, steps, units) - (steps - length)
     chosen_backend().select(planes, is_last, steps, candidates)
     for i in range(whole_steps(count)):
-        characters[i] = units[i] | candidates[i] << 16
+        characters[i] = units[i] | <uint32_t>candidates[i] << 16
     out[0] = Characters(characters, count, UCS_4)
     return True
 
