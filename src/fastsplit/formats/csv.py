@@ -13,8 +13,9 @@ class CsvInputFormat(ScanningInputFormat):
     """Read whole raw rows, keyed by their positions. Blank lines are not rows.
 
     With `header`, each file's first row is `reader.header` rather than a record; `skip_header` passes over
-    rows above it. With no `sep`, each file's is found among comma, semicolon, tab and bar. Planning reads each
-    file that it cuts, to see where quotes are open; `multiline=False` promises that no row has several lines.
+    rows above it. With no `sep`, each file's is found among comma, semicolon, tab and bar, or taken from a
+    first line such as Excel's `sep=;`, which is never a row. Planning reads each file that it cuts, to see where
+    quotes are open; `multiline=False` promises that no row has several lines.
     """
 
     _framing_class = CsvFraming

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -20,6 +21,8 @@ from fastsplit.storage.ahead import failing
 SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 16 << 10
 SAMPLE_ROWS = 16
+
+_SEPARATOR_LINE = re.compile(r'("?)sep=([^"\r\n])\1(?:[\r\n]|\Z)')  # Excel's way to name it, above the table.
 
 
 class CsvFraming(Framing):
@@ -42,6 +45,7 @@ class CsvFraming(Framing):
         self._escape = escapechar if escapechar is None else self._character("escapechar", escapechar)
         if self._escape == self._quote:
             self._escape = None  # A quote that escapes itself is a doubled quote.
+        self._has_sep = sep is not None
         candidates = SEPARATORS if sep is None else self._character("sep", sep)
         self._candidates = "".join(char for char in candidates if char not in (self._quote, self._escape))
         if not self._candidates:
@@ -67,9 +71,9 @@ class CsvFraming(Framing):
         if verify is not None:
             verify()
         self.rules.decoder.check_top(path, sample)
-        separators = self._sniff(sample, path)
+        separators, above = self._sniff(sample, path)
         scanner = Scanner(self.finder(separators, True), self.rules, chunks, path, verify, True)
-        scanner.skip(self.skip_header)
+        scanner.skip(above)
         header = scanner.take() if self.has_header else None
         scanner.header = header and Header(*header)
         return scanner, separators
@@ -104,11 +108,19 @@ class CsvFraming(Framing):
         content.end_reads()
         return starts
 
-    def _sniff(self, sample: bytes, path: str) -> str:
-        """The file's separator, or all that it could be. Raise if a title stands where the header should."""
+    def _sniff(self, sample: bytes, path: str) -> tuple[str, int]:
+        """The file's separator, or all that it could be, and how many rows stand above the table.
+
+        Raise if a title stands where the header should.
+        """
         text = sample.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
         is_cut = len(sample) >= SAMPLE_BYTES
-        tables = {sep: self._rows(text, sep, is_cut) for sep in self._candidates if sep in text}
+        candidates, above = self._candidates, self.skip_header
+        if named := _SEPARATOR_LINE.match(text):
+            above = max(above, 1)
+            if not self._has_sep and named[2] not in (self._quote, self._escape):
+                candidates = named[2]
+        tables = {sep: self._rows(text, sep, above, is_cut) for sep in candidates if sep in text}
         widths = {sep: [len(row) for row in rows] for sep, rows in tables.items() if rows}
         even = [sep for sep, counts in widths.items() if min(counts) == max(counts) > 1]
         in_first_row = [sep for sep, counts in widths.items() if counts[0] > 1]
@@ -117,18 +129,21 @@ class CsvFraming(Framing):
                 if _begins_with_title(tables[sep]) and (even or not in_first_row):
                     remedy = "Pass over it with skip_header=; if it is the header, add header=False as well"
                     raise ConfigError("the first row looks like a title, not the header", path, None, remedy)
-        return "".join(even or (in_first_row if len(in_first_row) == 1 else self._candidates))
+        return "".join(even or (in_first_row if len(in_first_row) == 1 else candidates)), above
 
-    def _rows(self, text: str, sep: str, is_cut: bool) -> list[list[str]]:
+    def _rows(self, text: str, sep: str, above: int, is_cut: bool) -> list[list[str]]:
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=sep, quotechar=self._quote, escapechar=self._escape
         )
-        rows = list(islice(filter(None, islice(reader, self.skip_header, None)), SAMPLE_ROWS + 1))
+        rows = list(islice(filter(None, islice(reader, above, None)), SAMPLE_ROWS + 1))
         return rows[:-1] if is_cut and len(rows) > 1 else rows
 
 
 def _begins_with_title(rows: list[list[str]]) -> bool:
     """Whether one cell stands alone above a table. A spreadsheet pads it with empty ones."""
+    filled = [number for number, row in enumerate(rows) if any(row[1:])]
+    if 2 * len(filled) > len(rows):
+        rows = rows[: filled[-1] + 1]  # Without the notes below the table.
     first, *_, before_last, last = rows if len(rows) > 2 else [[], [], []]
     return len(before_last) == len(last) > 1 and any(last[1:]) and not any(first[1:])
 
