@@ -9,7 +9,7 @@ from posix.types cimport pid_t
 from posix.unistd cimport getpid
 
 from fastsplit._kernels.scanner cimport Scanner
-from fastsplit._kernels.window cimport Window, field, key_end, record_position, record_value
+from fastsplit._kernels.window cimport Window, after_separator, field, key_end, record_position, record_value
 
 from fastsplit.errors import ReaderStateError
 
@@ -188,14 +188,16 @@ cdef class Pairs(Records):
         if cursor.index >= cursor.limit and not cursor.move(TO_WINDOW):
             raise StopIteration
         cdef Window window = cursor.window
-        cdef Py_ssize_t record = cursor.index
+        cdef Py_ssize_t record = cursor.index, start = window.starts[record], end
         if window.separator is not None:
-            key = field(window, record, window.starts[record], key_end(window, record))
+            end = key_end(window, record)
+            key = field(window, record, start, end)
+            start = after_separator(window, record, end)
         elif window.key is not None:
             key = window.key
         else:
             key = position_key(self.older, record_position(window, record))
-        value = record_value(window, record)
+        value = field(window, record, start, window.ends[record])
         cursor.index += 1
 
         # As `enumerate` does, refill a tuple that the loop has let go of. A loop variable holds the newer one.

@@ -77,10 +77,14 @@ cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):
     return window.ends[record]
 
 
+cdef inline Py_ssize_t after_separator(Window window, Py_ssize_t record, Py_ssize_t key_end):
+    return min(key_end + PyBytes_GET_SIZE(window.separator), window.ends[record])
+
+
 cdef inline Py_ssize_t value_start(Window window, Py_ssize_t record):
     if window.separator is None:
         return window.starts[record]
-    return min(key_end(window, record) + PyBytes_GET_SIZE(window.separator), window.ends[record])
+    return after_separator(window, record, key_end(window, record))
 
 
 cdef inline object record_value(Window window, Py_ssize_t record):
