@@ -15,15 +15,25 @@ def size_of(folder):
     return sum(entry.stat().st_size for entry in os.scandir(folder))
 
 
-@pytest.mark.parametrize("planned", [False, True])
-def test_lines_of_small_files(race, inputs, planned):
+@pytest.fixture(params=["at rest", "just written"])
+def small_files(request, inputs):
+    """Planning opens a file that was modified lately, to be able to tell later whether it only grew."""
     folder = inputs.small_files()
+    for entry in os.scandir(folder):
+        os.utime(entry, (0, 0) if request.param == "at rest" else None)
+    os.sync()
+    return folder, f"100,000 files of 1 KB, {request.param}"
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_lines_of_small_files(race, small_files, planned):
+    folder, input = small_files
 
     def ours():
-        input = fs.CombineTextInputFormat(folder)
+        text = fs.CombineTextInputFormat(folder)
         if not planned:
-            return last(input.values()) is not None
-        return all(last(input.create_record_reader(split).values()) for split in input.get_splits())
+            return last(text.values()) is not None
+        return all(last(text.create_record_reader(split).values()) for split in text.get_splits())
 
     def scandir():
         for entry in os.scandir(folder):
@@ -33,17 +43,17 @@ def test_lines_of_small_files(race, inputs, planned):
         return line is not None
 
     work = "list, `get_splits`, read lines" if planned else "list and read lines"
-    race(work, "100,000 files of 1 KB", ours, {"`os.scandir` and `open`": (scandir, 2)}, size_of(folder))
+    race(work, input, ours, {"`os.scandir` and `open`": (scandir, 2)}, size_of(folder))
 
 
-def test_whole_small_files(race, inputs):
-    folder = inputs.small_files()
+def test_whole_small_files(race, small_files):
+    folder, input = small_files
     peers = {"`Path.read_text`": (lambda: sum(map(len, map(Path.read_text, folder.iterdir()))), 1.5)}
 
     def ours():
         return sum(map(len, fs.WholeFileInputFormat(folder).values()))
 
-    race("whole files", "100,000 files of 1 KB", ours, peers, size_of(folder))
+    race("whole files", input, ours, peers, size_of(folder))
 
 
 def test_key_value(race, inputs):

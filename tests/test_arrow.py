@@ -45,3 +45,11 @@ def test_the_absence_of_pyarrow_says_how_to_install_it(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(ImportError, match=r"pip install.*\[arrow\]"):
         fs.TextInputFormat(write(b"a")).to_arrow()
+
+
+def test_small_files_share_a_batch_and_come_before_an_error(write, tmp_path):
+    paths = [write(b"%d\n\xc3\xa9\n" % number, str(number)) for number in range(3)]
+    write(b"\x1f\x8b damaged", "last")
+    [batch], _ = until_error(fs.TextInputFormat(tmp_path).to_arrow(path=True, position=True), fs.CorruptDataError)
+    rows = [(value, path, at) for number, path in enumerate(paths) for value, at in [(str(number), 0), ("é", 2)]]
+    assert [tuple(row.values()) for row in batch.to_pylist()] == rows

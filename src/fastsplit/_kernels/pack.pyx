@@ -46,15 +46,39 @@ cdef inline Py_ssize_t respell(char* target, const uint8_t* source, Py_ssize_t l
     return at
 
 
-def pack(Window window not None, bytes terminator not None, bint keys):
-    """The values, or the keys, each followed by `terminator`, and the 32-bit offsets of their bounds.
+def pack(list windows not None, bytes terminator not None, bint keys):
+    """The values, or the keys, of some windows of one reader, each followed by `terminator`; and the 32-bit
+    offsets of their bounds.
 
     Text in a single-byte encoding becomes UTF-8. A byte that has no character becomes one that is not valid.
     """
-    cdef bint recode = window.decoder.table is not None and window.decoder.encoding is not None and not window.is_ascii
+    cdef Window window = windows[0]
     cdef Spelling spellings[256]
-    if recode:
+    cdef bint may_recode = window.decoder.table is not None and window.decoder.encoding is not None
+    cdef Py_ssize_t count = 0, most = 0
+    if may_recode:
         spell(window.decoder.characters, spellings)
+    for window in windows:
+        count += window.count
+        most += window.starts[window.count] * (3 if may_recode else 1) + window.count * len(terminator)
+    if most > INT32_MAX:
+        raise RecordTooLongError("a batch of over 2 GiB cannot be packed", window.path, window.position(0))
+    data = PyBytes_FromStringAndSize(NULL, most + 4 * STEP)
+    packed_offsets = PyBytes_FromStringAndSize(NULL, (count + 1) * sizeof(int32_t))
+    cdef int32_t* offsets = <int32_t*>PyBytes_AS_STRING(packed_offsets)
+    cdef const Spelling* recoding
+    offsets[0] = 0
+    for window in windows:
+        recoding = &spellings[0] if may_recode and not window.is_ascii else NULL
+        append(window, keys, recoding, terminator, PyBytes_AS_STRING(data), offsets)
+        offsets += window.count
+    return memoryview(data)[:offsets[0]], packed_offsets
+
+
+cdef int append(
+    Window window, bint keys, const Spelling* spellings, bytes terminator, char* target, int32_t* offsets
+) except -1:
+    """Write one window's fields from `offsets[0]` on, and the offset after each."""
     cdef const int64_t* starts = window.starts
     cdef const int64_t* ends = window.ends
     if window.separator is not None:
@@ -63,21 +87,13 @@ def pack(Window window not None, bytes terminator not None, bint keys):
             ends = <const int64_t*>PyBytes_AS_STRING(bounds)
         else:
             starts = <const int64_t*>PyBytes_AS_STRING(bounds)
-    cdef Py_ssize_t i, length, at = 0, count = window.count, width = len(terminator)
-    cdef Py_ssize_t most = window.starts[count] * (3 if recode else 1) + count * width
-    if most > INT32_MAX:
-        raise RecordTooLongError("a batch of over 2 GiB cannot be packed", window.path, window.position(0))
-    data = PyBytes_FromStringAndSize(NULL, most + 4 * STEP)
-    packed_offsets = PyBytes_FromStringAndSize(NULL, (count + 1) * sizeof(int32_t))
-    cdef char* target = PyBytes_AS_STRING(data)
-    cdef int32_t* offsets = <int32_t*>PyBytes_AS_STRING(packed_offsets)
+    cdef Py_ssize_t i, length, at = offsets[0], count = window.count, width = len(terminator)
     cdef const uint8_t* source = window.data
     cdef const char* ending = terminator
     with nogil:
         for i in range(count):
-            offsets[i] = at
             length = ends[i] - starts[i]
-            if recode:
+            if spellings:
                 length = respell(target + at, source + starts[i], length, spellings)
             else:
                 copy_over(target + at, source + starts[i], length)
@@ -87,8 +103,8 @@ def pack(Window window not None, bytes terminator not None, bint keys):
             elif width:
                 memcpy(target + at, ending, width)
             at += width
-        offsets[count] = at
-    return memoryview(data)[:at], packed_offsets
+            offsets[i + 1] = at
+    return 0
 
 
 def is_terminated_by(Window window not None, uint8_t terminator):

@@ -9,7 +9,7 @@ from fastsplit._kernels.cursor import Cursor
 from fastsplit._kernels.pack import pack
 from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.window import Window
-from fastsplit.errors import missing_extra, undecodable
+from fastsplit.errors import FastsplitError, missing_extra, undecodable
 from fastsplit.readers.framing import Framing
 
 if TYPE_CHECKING:
@@ -30,50 +30,76 @@ def _type(decoder: Decoder) -> "pa.DataType":
     return _pyarrow().binary() if decoder.encoding is None else _pyarrow().string()
 
 
-def to_array(window: Window, keys: bool = False) -> "pa.Array":
-    pa, encoding = _pyarrow(), window.decoder.encoding
-    data, offsets = pack(window, b"", keys)
+def to_array(windows: list[Window], keys: bool = False) -> "pa.Array":
+    pa, decoder = _pyarrow(), windows[0].decoder
+    data, offsets = pack(windows, b"", keys)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    array = pa.Array.from_buffers(_type(window.decoder), window.count, buffers, 0)
-    if encoding is None or window.is_ascii:
+    array = pa.Array.from_buffers(_type(decoder), len(offsets) // 4 - 1, buffers, 0)
+    if decoder.encoding is None or all(window.is_ascii for window in windows):
         return array
     try:
         array.validate(full=True)
-        return array
-    except pa.ArrowInvalid:
-        pass  # Decoding says where, or mends it as `errors` asks.
+    except pa.ArrowInvalid:  # Decoding says where, or mends it as `errors` asks.
+        return pa.concat_arrays([_decoded(window, keys) for window in windows])
+    return array
+
+
+def _decoded(window: Window, keys: bool) -> "pa.Array":
     try:
-        return pa.array(window.keys() if keys else window.values(), pa.string())
+        return _pyarrow().array(window.keys() if keys else window.values(), _type(window.decoder))
     except UnicodeEncodeError:
         raise undecodable(window.path, window.position(0), "Arrow cannot hold escaped bytes as text") from None
+
+
+def _for_each_record(attribute: str, windows: list[Window]) -> "pa.Array":
+    import numpy as np
+
+    texts = [str(getattr(window, attribute)).encode("utf-8", "backslashreplace") for window in windows]
+    numbers = np.repeat(np.arange(len(windows)), [window.count for window in windows])
+    return _pyarrow().array(texts, _pyarrow().string()).take(numbers)
+
+
+def _positions(windows: list[Window]) -> "pa.Array":
+    pa, packed = _pyarrow(), b"".join([window.packed_positions() for window in windows])
+    return pa.Array.from_buffers(pa.int64(), len(packed) // 8, [None, pa.py_buffer(packed)], 0)
+
+
+def _gathered(cursor: Cursor, least: int) -> Iterator[list[Window]]:
+    """The windows, those of small files and blocks in lists of at least `least` bytes."""
+    windows, size = [], 0
+    try:
+        while (window := cursor.next_window(WINDOWS_IN_A_BATCH)) is not None:
+            windows.append(window)
+            size += len(memoryview(window))
+            if size >= least:
+                yield windows
+                windows, size = [], 0
+    except FastsplitError:
+        if windows:
+            yield windows
+        raise
+    if windows:
+        yield windows
 
 
 def to_reader(cursor: Cursor, framing: Framing, path: bool, position: bool) -> "pa.RecordBatchReader":
     pa = _pyarrow()
     text = _type(framing.rules.decoder)
-
-    def repeated(value: object, window: Window) -> Any:
-        return pa.repeat(str(value).encode("utf-8", "backslashreplace").decode(), window.count)
-
-    def positions(window: Window) -> Any:
-        return pa.Array.from_buffers(pa.int64(), window.count, [None, pa.py_buffer(window.packed_positions())], 0)
-
-    columns: list[tuple[str, Any, Callable[[Window], Any]]] = [("value", text, to_array)]
+    columns: list[tuple[str, Any, Callable[[list[Window]], Any]]] = [("value", text, to_array)]
     if framing.rules.separator is not None:
         columns.append(("key", text, partial(to_array, keys=True)))
     if framing.has_file_keys:
-        columns.append(("key", pa.string(), lambda window: repeated(window.key, window)))
+        columns.append(("key", pa.string(), partial(_for_each_record, "key")))
     if path:
-        columns.append(("path", pa.string(), lambda window: repeated(window.path, window)))
+        columns.append(("path", pa.string(), partial(_for_each_record, "path")))
     if position:
-        columns.append(("position", pa.int64(), positions))
+        columns.append(("position", pa.int64(), _positions))
     schema = pa.schema([(name, kind) for name, kind, _ in columns])
 
-    def batches() -> Iterator[Any]:
-        while (window := cursor.next_window(WINDOWS_IN_A_BATCH)) is not None:
-            yield pa.RecordBatch.from_arrays([column(window) for _, _, column in columns], schema=schema)
+    def to_batch(windows: list[Window]) -> Any:
+        return pa.RecordBatch.from_arrays([column(windows) for _, _, column in columns], schema=schema)
 
-    return pa.RecordBatchReader.from_batches(schema, batches())
+    return pa.RecordBatchReader.from_batches(schema, map(to_batch, _gathered(cursor, framing.rules.window_size)))
 
 
 def concatenate(readers: Iterator["pa.RecordBatchReader"]) -> "pa.RecordBatchReader":

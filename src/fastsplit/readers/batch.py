@@ -79,14 +79,14 @@ class RecordBatch:
         if (is_final or encoding == "utf-8") and len(terminator) == 1 and is_terminated_by(window, terminator[0]):
             data = window.raw()[-1]
         else:
-            data = pack(window, terminator, False)[0]
+            data = pack([window], terminator, False)[0]
         if is_final or terminator and _is_utf8(data):
             return data
         return terminator.join([*(value.encode("utf-8", "surrogateescape") for value in window.values()), b""])
 
     def to_arrow(self) -> "pa.Array":
         """The values as an Arrow array of `string`, or of `binary` if they are bytes."""
-        return arrow.to_array(self._window)
+        return arrow.to_array([self._window])
 
     def to_numpy(self) -> "NDArray[np.uint8]":
         """Records of one length, evenly spaced, as a read-only view of shape `(records, length)`."""
