@@ -134,3 +134,11 @@ def test_the_numbers_of_files_and_splits_are_logged(write, caplog):
     with caplog.at_level(logging.INFO, "fastsplit"):
         fs.TextInputFormat([write(b"x" * 30, "a"), write(b"", "b")], max_split_size=10).get_splits()
     assert caplog.messages == ["Total input files to process: 2", "Number of splits: 4"]
+
+
+@pytest.mark.parametrize("name", ["run[1]", "run?", "run*", "run{1,2}", "run{", "ru\\n1", "run[1]/run[1]"])
+def test_a_directory_that_exists_is_no_pattern(write, tmp_path, monkeypatch, name):
+    write(b"right", f"{name}/a.log")
+    write(b"wrong", "run1/a.log")
+    monkeypatch.chdir(tmp_path / name)
+    assert list(fs.read_lines(["*.log", "{a,b}.log", tmp_path / name / "**"])) == ["right"] * 3

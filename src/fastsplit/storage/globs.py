@@ -12,6 +12,11 @@ def is_pattern(path: str) -> bool:
     return any(char in path for char in "*?[{\\")
 
 
+def escape(path: str) -> str:
+    """The pattern that matches just `path`."""
+    return re.sub(r"[*?[{\\]", r"\\\g<0>", path)
+
+
 def alternatives(pattern: str) -> list[str]:
     """The patterns that the braces stand for. They may nest, and hold `/`."""
     depth, cuts = 0, []

@@ -1,6 +1,7 @@
 """Turns paths, directories and globs into a list of files, by the same rules on every store."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, takewhile
 
 from fastsplit.errors import InputIsADirectoryError, InputNotFoundError
 from fastsplit.storage import globs
@@ -15,7 +16,8 @@ def list_files(store: Store, path: str, recursive: bool, path_filter: PathFilter
     if literal is not None:
         files = _files_of(store, [literal], recursive, path_filter)
     elif globs.is_pattern(path):
-        found = {match.path: match for choice in globs.alternatives(path) for match in _glob(store, choice)}
+        choices = globs.alternatives(_with_literal_top(store, path))
+        found = {match.path: match for choice in choices for match in _glob(store, choice)}
         matches = [found[name] for name in sorted(found) if _is_visible(name.rpartition("/")[2])]
         if not matches:
             raise InputNotFoundError("the pattern matches no files", path, None, "Check the pattern")
@@ -25,6 +27,13 @@ def list_files(store: Store, path: str, recursive: bool, path_filter: PathFilter
     else:
         raise InputNotFoundError("no such file or directory", path, None, "Check the path")
     return files if path_filter is None else [file for file in files if path_filter(file.path)]
+
+
+def _with_literal_top(store: Store, pattern: str) -> str:
+    """The pattern with those of its leading directories escaped that exist, as the working directory does."""
+    directories = filter(globs.is_pattern, accumulate(pattern.split("/")[:-1], "{}/{}".format))
+    top = max(takewhile(store.status, directories), default="")
+    return globs.escape(top) + pattern[len(top) :]
 
 
 def _is_visible(name: str) -> bool:
