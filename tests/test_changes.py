@@ -174,3 +174,13 @@ def test_a_fault_that_is_not_ours_still_ends_the_process(write, faulthandler):
     result = run_python(code, write(LARGE))
     assert result.returncode == -signal.SIGBUS
     assert ("Bus error" in result.stderr) == bool(faulthandler)
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: os.symlink(os.devnull, path)])
+def test_a_file_replaced_by_something_that_is_no_file(write, make):
+    input = fs.TextInputFormat(path := write(SMALL))
+    splits = input.get_splits()
+    os.unlink(path)
+    make(path)
+    with pytest.raises(fs.FileChangedError, match="replaced"):
+        read(input, splits)

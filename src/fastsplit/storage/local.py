@@ -77,9 +77,11 @@ class LocalStore(Store):
         if file is not None or path == STDIN:
             return open_stream(path, file)
         try:
-            descriptor = os.open(path, os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDONLY | (os.O_NONBLOCK if split.version else 0))
             try:
                 if _is_stream(descriptor):
+                    if split.version and not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                        raise file_changed(path, "it was replaced")
                     return StreamSource(path, open(descriptor, "rb", 0), owned=True)
             except BaseException:
                 os.close(descriptor)
