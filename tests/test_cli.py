@@ -1,5 +1,7 @@
 import gzip
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -102,3 +104,16 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(write):
 @pytest.mark.parametrize("name", ["splits", "cat", "count"])
 def test_help_has_examples(name):
     assert f"  fastsplit {name} ".encode() in output(name, "--help")
+
+
+def test_unbuffered_output_survives_a_stop(write):
+    path = write(text := b"line\n" * 10**6)
+    arguments = [sys.executable, "-u", "-m", "fastsplit", "cat", path, "--terminator", "." * 9]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, bufsize=0) as child:
+        received = b""
+        for _ in range(20):  # The pipe is mostly full, so the stops fall within writes.
+            received += child.stdout.read(100_000)
+            child.send_signal(signal.SIGSTOP)
+            os.waitpid(child.pid, os.WUNTRACED)
+            child.send_signal(signal.SIGCONT)
+        assert len(received + child.stdout.read()) == len(text) + 8 * 10**6

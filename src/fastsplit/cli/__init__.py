@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -47,6 +48,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.freeze()  # Collections, and the last at exit above all, need not walk what the imports made.
     args = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, Python drops the rest of a write that a signal, such as Ctrl-Z, cuts short.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     try:
         try:
             COMMANDS[args.command_name].run(args)
