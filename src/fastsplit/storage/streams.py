@@ -7,7 +7,7 @@ import os
 import select
 import sys
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from fastsplit.errors import ConfigError, ReaderStateError, input_error
 from fastsplit.storage.store import END, Buffer, FileStatus, Kind, Source
@@ -24,7 +24,7 @@ class StreamSource(Source):
         self.path = path
         self._file = file
         self._owned = owned
-        self._read = getattr(file, "read1", file.read)  # It returns what is there, so live input flows.
+        self._read = _read_method(file)
         self._head = b""
         self._ended = False
         with contextlib.suppress(AttributeError, OSError):  # A wider pipe takes fewer turns with its writer.
@@ -62,12 +62,21 @@ class StreamSource(Source):
     def _is_nonblocking(self) -> bool:
         try:
             return not os.get_blocking(self._file.fileno())
-        except (AttributeError, OSError):
+        except (AttributeError, OSError, ValueError):  # It has no descriptor, or closed itself at its end.
             return False
 
     def close(self) -> None:
         if self._owned:
             self._file.close()
+
+
+def _read_method(file: Any) -> Any:
+    """`read1` returns what is there, so live input flows. But one that is inherited, or lent by a wrapped file,
+    would bypass the file's own `read`.
+    """
+    definers = [vars(owner) for owner in (file, *type(file).__mro__) if hasattr(owner, "__dict__")]
+    nearest = next((names for names in definers if "read" in names or "read1" in names), ())
+    return file.read1 if "read1" in nearest else file.read
 
 
 def open_stream(path: str, file: Callable[[], BinaryIO] | None) -> Source:
