@@ -53,3 +53,12 @@ def test_small_files_share_a_batch_and_come_before_an_error(write, tmp_path):
     [batch], _ = until_error(fs.TextInputFormat(tmp_path).to_arrow(path=True, position=True), fs.CorruptDataError)
     rows = [(value, path, at) for number, path in enumerate(paths) for value, at in [(str(number), 0), ("é", 2)]]
     assert [tuple(row.values()) for row in batch.to_pylist()] == rows
+
+
+def test_a_batch_that_fails_is_not_delivered(write):
+    reader = fs.TextInputFormat([write(b"a\nb\n", "a"), write(b"c\xff\nd\n", "b")]).reader()
+    next(reader)
+    stream = reader.to_arrow()
+    for records in (stream, stream, reader):
+        assert until_error(records, fs.DecodeError)[0] == []
+    assert list(fs.LineRecordReader(reader.remaining(), binary=True).values()) == [b"b", b"c\xff", b"d"]

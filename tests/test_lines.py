@@ -1,5 +1,6 @@
 """Lines and text: the cases that break other readers, and the reader's interface."""
 
+import codecs
 import io
 import os
 import pickle
@@ -224,3 +225,59 @@ def test_every_character_and_every_start_of_one(backend):
     ]
     lines = fs.read_lines(io.BytesIO(b"\n".join(records)), errors="surrogateescape")
     assert list(lines) == [record.decode(errors="surrogateescape") for record in records]
+
+
+def test_a_file_object_is_read_through_its_own_read():
+    class Upper(io.BytesIO):
+        def read(self, size=-1):
+            return super().read(size).upper()
+
+    class ReadOnly(io.BufferedIOBase):
+        read = io.BytesIO("É\n".encode()).read
+
+    class ClosesAtItsEnd(io.FileIO):
+        def read(self, size=-1):
+            return super().read(size) or self.close() or b""
+
+    recoded = codecs.EncodedFile(io.BytesIO(b"\xc3\xa9\n"), "utf-8", "latin-1")
+    files = [recoded, Upper(b"a\n"), ReadOnly(), ClosesAtItsEnd(os.devnull)]
+    assert list(fs.read_lines(files)) == ["Ã©", "A", "É"]
+
+
+@pytest.mark.parametrize("length", [5, 5000, 500_000])
+def test_a_skipped_header_may_be_of_any_length(write, length):
+    input = fs.TextInputFormat(path := write(b"x" * length + b"\na\nb\n"), skip_header=1, max_record_length=3)
+    assert list(input.values()) == values(read(input, cut(path, 2, length + 1))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("taken", range(5))
+def test_a_resumed_read_counts_each_skipped_record_once(write, taken):
+    input = fs.TextInputFormat(write(b"long\na\nb\nlong\nlong\nc\nlong\n"), max_record_length=3, on_overlong="skip")
+    with input.reader() as reader:
+        for _ in range(taken):
+            next(reader, None)
+    rest = input.create_record_reader(reader.remaining())
+    assert (rest.count(), reader.skipped + rest.skipped) == (max(3 - taken, 0), 4)
+
+
+def test_nothing_remains_of_a_stream_that_was_read():
+    input = fs.TextInputFormat(io.BytesIO(b"a\n"))
+    reader = input.create_record_reader(input.get_splits()[0])
+    assert (reader.count(), input.create_record_reader(reader.remaining()).count()) == (1, 0)
+
+
+def test_bytes_that_are_joined_keep_their_records_apart(write):
+    input = fs.TextInputFormat(
+        [write(b"a\r", "a"), write(b"\nb\rlong\n\n", "b")], max_record_length=3, on_overlong="skip"
+    )
+    assert input.reader().open_bytes().read().splitlines() == [b"a", b"", b"b", b""]
+    table = fs.CsvInputFormat([write(b"k,v", "a"), write(b"k,v\n1,2\n", "b")])
+    assert table.reader().open_bytes().read() == b"k,v\n1,2\n"
+
+
+def test_a_count_that_fails_delivers_nothing(write):
+    reader = fs.TextInputFormat([write(b"a\nb\n", "a"), write(b"long\n", "b")], max_record_length=3).reader()
+    next(reader)
+    with pytest.raises(fs.RecordTooLongError):
+        reader.count()
+    assert list(fs.LineRecordReader(reader.remaining()).values()) == ["b", "long"]

@@ -1,11 +1,12 @@
 """Formats and readers of one's own, written with public names alone."""
 
 import os
+from typing import AnyStr, Generic
 
 import pytest
 
 import fastsplit as fs
-from support import read, values
+from support import read, until_error, values
 
 
 class ByIter(fs.RecordReader):
@@ -153,3 +154,42 @@ def test_what_a_subclass_must_define(paths):
         fs.CombineFileInputFormat(paths)
     with pytest.raises(NotImplementedError, match="must define __iter__ or next_key_value"):
         fs.RecordReader().next_key_value()
+
+
+def test_a_mixin_is_not_bypassed(write):
+    class Upper:
+        def __iter__(self):
+            return ((key, line.upper()) for key, line in super().__iter__() if line)
+
+    class Reader(Upper, fs.LineRecordReader):
+        pass
+
+    split = fs.FileSplit(write(b"a\n\nb\n"), 0, 5)
+    assert (list(Reader(split).values()), Reader(split).count()) == (["A", "B"], 2)
+
+
+def test_methods_that_would_never_be_called_are_refused():
+    with pytest.raises(TypeError, match="define __iter__"):
+        type("Reader", (fs.LineRecordReader,), {"__next__": None})
+    with pytest.raises(TypeError, match="is_splitable"):
+        type("Format", (type("Mixin", (), {"is_splittable": None}), fs.TextInputFormat), {})
+
+
+@pytest.mark.parametrize("base", [fs.TextInputFormat, fs.LineRecordReader])
+def test_a_subclass_may_be_generic(base):
+    class Typed(base, Generic[AnyStr]):
+        pass
+
+    assert Typed[str].__origin__ is Typed
+
+
+@pytest.mark.parametrize("failing", ["open", "read"])
+def test_a_failure_never_passes_for_the_end(write, failing):
+    class Format(fs.FileInputFormat):
+        def create_record_reader(self, split):
+            if failing == "open" and split.path.endswith("b"):
+                raise ValueError
+            return ByIter(split)
+
+    numbers = Format([write(b"1\n", "a"), write(b"x\n2\n", "b"), write(b"3\n", "c")]).values()
+    assert [until_error(numbers, ValueError)[0] for _ in range(3)] == [[1], [], []]

@@ -57,7 +57,11 @@ cdef class Cursor:
     @property
     def skipped(self):
         """How many overlong records have been passed over."""
-        return self.skipped_before + (0 if self.scanner is None else self.scanner.skipped)
+        if self.scanner is None:
+            return self.skipped_before
+        gaps = self.window is not None and self.window.gaps or ()
+        ahead = sum([start >= self.window.starts[self.index] for start, _ in gaps])  # A resumed read counts these.
+        return self.skipped_before + self.scanner.skipped - ahead
 
     def start(self):
         """Open the first file, unless that has been done."""
@@ -77,9 +81,10 @@ cdef class Cursor:
         self.move(TO_END)
         return self.counted
 
-    def close(self):
+    def close(self, error=None):
+        """Let go of the files. Later steps raise `error`, or else say that the reader is closed."""
         self.limit = 0
-        self.error = ReaderStateError("the reader is closed", remedy="Create a new one")
+        self.error = ReaderStateError("the reader is closed", remedy="Create a new one") if error is None else error
         if not self.busy:
             self.release()
 

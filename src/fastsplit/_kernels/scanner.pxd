@@ -52,6 +52,7 @@ cdef class Scanner:
     cdef Window window, spare
     cdef Py_ssize_t open_at  # Where the open record begins in a window that has been given out, else -1.
     cdef bint at_top, at_end, discarding
+    cdef bint skipping  # The open record is not wanted, so it may be of any length.
     cdef object error
 
     cdef inline Py_ssize_t short_step(self)

@@ -148,11 +148,13 @@ cdef class Scanner:
     def skip(self, Py_ssize_t records):
         """Pass over that many records, whatever they hold."""
         cdef Py_ssize_t dropped
+        self.skipping = True
         while records and self.advance(self.short_step()):
             dropped = min(records, self.window.count)
             self.window.drop(dropped)
             self.discarding = False
             records -= dropped
+        self.skipping = False
 
     def take(self):
         """Remove the next record that is not empty. Return its value and its bytes with the delimiter."""
@@ -282,7 +284,7 @@ cdef class Scanner:
         """Raise, or let go of its bytes, once the open record is sure to be too long."""
         cdef Py_ssize_t settled = self.finder.settled()
         if self.discarding or settled - 3 * self.at_top > self.rules.max_length:
-            if not self.rules.skip_overlong:
+            if not (self.rules.skip_overlong or self.skipping):
                 raise self.too_long(0)
             self.window.carry_from(self.window, settled)
             self.finder.shift(settled)

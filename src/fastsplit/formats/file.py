@@ -40,8 +40,9 @@ class FileInputFormat(InputFormat):
 
     _framing_class: ClassVar[Callable[..., Framing]] = LineFraming
 
-    def __init_subclass__(cls) -> None:
-        if "is_splittable" in vars(cls):
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hasattr(cls, "is_splittable"):
             raise TypeError(f"{cls.__name__}.is_splittable is never called: Hadoop's spelling is is_splitable")
 
     def __init__(

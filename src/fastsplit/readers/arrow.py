@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any
 
 from fastsplit._kernels.cursor import Cursor
@@ -10,6 +10,7 @@ from fastsplit._kernels.pack import pack
 from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.window import Window
 from fastsplit.errors import FastsplitError, missing_extra, undecodable
+from fastsplit.readers.failures import repeating_failure
 from fastsplit.readers.framing import Framing
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ def _gathered(cursor: Cursor, least: int) -> Iterator[list[Window]]:
         yield windows
 
 
-def to_reader(cursor: Cursor, framing: Framing, path: bool, position: bool) -> "pa.RecordBatchReader":
+def to_reader(
+    cursor: Cursor, framing: Framing, path: bool, position: bool, attempt: Callable[[Callable[[], Any]], Any]
+) -> "pa.RecordBatchReader":
+    """The cursor's records. Each batch is made through `attempt`."""
     pa = _pyarrow()
     text = _type(framing.rules.decoder)
     columns: list[tuple[str, Any, Callable[[list[Window]], Any]]] = [("value", text, to_array)]
@@ -99,7 +103,8 @@ def to_reader(cursor: Cursor, framing: Framing, path: bool, position: bool) -> "
     def to_batch(windows: list[Window]) -> Any:
         return pa.RecordBatch.from_arrays([column(windows) for _, _, column in columns], schema=schema)
 
-    return pa.RecordBatchReader.from_batches(schema, map(to_batch, _gathered(cursor, framing.rules.window_size)))
+    next_batch = map(to_batch, _gathered(cursor, framing.rules.window_size)).__next__
+    return pa.RecordBatchReader.from_batches(schema, repeating_failure(map(attempt, repeat(next_batch))))
 
 
 def concatenate(readers: Iterator["pa.RecordBatchReader"]) -> "pa.RecordBatchReader":
@@ -107,4 +112,5 @@ def concatenate(readers: Iterator["pa.RecordBatchReader"]) -> "pa.RecordBatchRea
     pa, first = _pyarrow(), next(readers, None)
     if first is None:
         return pa.RecordBatchReader.from_batches(pa.schema([("value", pa.string())]), [])
-    return pa.RecordBatchReader.from_batches(first.schema, chain(first, chain.from_iterable(readers)))
+    batches = repeating_failure(chain(first, chain.from_iterable(readers)))
+    return pa.RecordBatchReader.from_batches(first.schema, batches)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fastsplit.errors import ReaderStateError
 from fastsplit.readers import arrow
 from fastsplit.readers.batch import RecordBatch
+from fastsplit.readers.failures import repeating_failure
 from fastsplit.readers.reader import RecordReader
 from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit
 
@@ -32,7 +33,7 @@ class ChainedRecordReader(RecordReader):
         """`read` of the open reader, and then of each later one as the one before it is used up."""
         given = -1
 
-        def advance() -> T:  # Not a generator, which would seem to have ended after an error.
+        def advance() -> T:
             nonlocal given
             if self._closed:
                 raise ReaderStateError("the reader is closed", remedy="Create a new one")
@@ -50,14 +51,17 @@ class ChainedRecordReader(RecordReader):
 
         return iter(advance, object())
 
+    def _joined(self, read: Callable[[RecordReader], Iterator[T]]) -> Iterator[T]:
+        return repeating_failure(self._each(read), chain.from_iterable)
+
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return chain.from_iterable(self._each(RecordReader._shared_pairs))
+        return self._joined(RecordReader._shared_pairs)
 
     def values(self) -> Iterator[Any]:
-        return chain.from_iterable(self._each(lambda reader: reader.values()))
+        return self._joined(lambda reader: reader.values())
 
     def batches(self) -> Iterator[RecordBatch]:
-        return chain.from_iterable(self._each(lambda reader: reader.batches()))
+        return self._joined(lambda reader: reader.batches())
 
     def count(self) -> int:
         return sum(self._each(lambda reader: reader.count()))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastsplit._kernels.cursor import Cursor
+from fastsplit.readers.framing import LineFraming
 from fastsplit.readers.parts import Parts
 from fastsplit.storage.store import Buffer
 
@@ -37,10 +38,16 @@ class RawRecords(io.RawIOBase):
 
 def raw_pieces(cursor: Cursor, parts: Parts) -> Iterator[Buffer]:
     cursor.start()
+    framing, missing, after_cr = parts.framing, b"", False
+    joins_crlf = isinstance(framing, LineFraming) and framing.delimiter is None
     if parts.header is not None:
         yield parts.header.raw
-    missing = b""
+        missing = b"" if parts.header.raw.endswith((b"\n", b"\r")) else framing.terminator
     for window in iter(cursor.next_window, None):
         yield missing  # One file's last record must not run into the next file's first.
-        yield from window.raw()
-        missing = parts.framing.terminator if window.is_open_ended else b""
+        for piece in filter(None, window.raw()):
+            if after_cr and piece[:1] == b"\n":  # An empty line, which must not pass for the rest of a CRLF.
+                yield b"\n"
+            yield piece
+            after_cr = joins_crlf and piece[-1:] == b"\r"
+        missing = framing.terminator if window.is_open_ended else b""

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import takewhile
 from operator import itemgetter
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
 
 from fastsplit.readers.batch import RecordBatch
+from fastsplit.readers.failures import repeating_failure
 from fastsplit.splits import InputSplit
 
 if TYPE_CHECKING:
@@ -28,9 +31,13 @@ class RecordReader:
     _pairs: Iterator[tuple[Any, Any]] | None = None
     _inherited_iter: ClassVar[Callable[[Any], Iterator[tuple[Any, Any]]] | None] = None
 
-    def __init_subclass__(cls) -> None:
-        # A subclass that changes the records must not be bypassed by what it inherits.
-        own = set(vars(cls))
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A subclass that changes the records, itself or by a mixin, must not be bypassed by what it inherits.
+        mixins = takewhile(lambda base: not issubclass(base, RecordReader), cls.__mro__[1:])
+        own = set(vars(cls)).union(*map(vars, mixins))
+        if "__next__" in own and "__iter__" not in own:
+            raise TypeError(f"a loop never calls {cls.__name__}.__next__: define __iter__ or next_key_value")
         if "__iter__" in own:
             cls._inherited_iter = None
         elif "next_key_value" not in own:
@@ -57,7 +64,8 @@ class RecordReader:
 
     def _shared_pairs(self) -> Iterator[tuple[Any, Any]]:
         if self._pairs is None:
-            self._pairs = iter(self)
+            pairs = iter(self)
+            self._pairs = repeating_failure(pairs) if isinstance(pairs, GeneratorType) else pairs
         return self._pairs
 
     @cached_property

@@ -1,13 +1,14 @@
 """The readers that run on the scanner."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self, TypeVar
 
 from fastsplit._kernels.cursor import Cursor, Pairs, Values
+from fastsplit.codecs.content import Content
 from fastsplit.errors import ConfigError, ReaderStateError
 from fastsplit.readers import arrow
 from fastsplit.readers.batch import RecordBatch
@@ -21,8 +22,21 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+T = TypeVar("T")
+
+
+class _Place(NamedTuple):
+    """Where a reader stands."""
+
+    number: int  # Of the part.
+    position: int | None  # Of its next record, if it has given any.
+    content: Content | None
+
+
 class ScanningRecordReader(RecordReader):
     """Reads the parts of any split through a framing. Files open as their turn comes."""
+
+    _failed_at: _Place | None = None
 
     @classmethod
     def framed(cls, split: InputSplit, framing: Framing, threads: int | None = None) -> Self:
@@ -48,11 +62,23 @@ class ScanningRecordReader(RecordReader):
         return map(RecordBatch, iter(self._cursor.next_window, None))
 
     def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
-        return arrow.to_reader(self._cursor, self._parts.framing, path, position)
+        return arrow.to_reader(self._cursor, self._parts.framing, path, position, self._attempt)
 
     def count(self) -> int:
         """Pass over the remaining records and return their number. Their text is not decoded."""
-        return self._cursor.count()
+        return self._attempt(self._cursor.count)
+
+    def _attempt(self, step: Callable[[], T]) -> T:
+        """Take a step over many records. If it fails, none of them was delivered, and the reader ends there."""
+        place = self._place()
+        try:
+            return step()
+        except (StopIteration, ReaderStateError):
+            raise
+        except BaseException as error:
+            self._failed_at = place
+            self._cursor.close(error)
+            raise
 
     def close(self) -> None:
         self._cursor.close()
@@ -87,19 +113,26 @@ class ScanningRecordReader(RecordReader):
         window = self._cursor.window
         return None if window is None else window.position(self._cursor.index)
 
-    def remaining(self) -> InputSplit:
-        cursor, content = self._cursor, self._parts.content
-        parts = list(self._parts.parts[cursor.number :])
-        if parts and content is not None and content.source.is_stream:
-            raise ReaderStateError("a stream cannot be resumed", self.path, None, "Save it to a file first")
+    def _place(self) -> _Place:
+        if self._failed_at is not None:
+            return self._failed_at
+        cursor = self._cursor
         if cursor.window is not None and cursor.window.is_last and cursor.index == cursor.window.count:
-            del parts[0]
-        elif (first := self._position()) is not None:
+            return _Place(cursor.number + 1, None, None)
+        return _Place(cursor.number, self._position(), self._parts.content)
+
+    def remaining(self) -> InputSplit:
+        number, first, content = self._place()
+        parts = list(self._parts.parts[number:])
+        is_stream = any(each is not None and each.source.is_stream for each in (content, self._parts.content))
+        if parts and is_stream:
+            raise ReaderStateError("a stream cannot be resumed", self.path, None, "Save it to a file first")
+        if first is not None:
             part = parts[0]
             start = min(max(first if content is None else content.offset_of(first), part.start), part.end)
             version = part.version if content is None else content.source.version
             parts[0] = replace(part, start=start, length=part.end - start, version=version, first=first)
-        if not isinstance(self.split, FileSplit):
+        if is_stream or not isinstance(self.split, FileSplit):
             return CombineFileSplit(parts, self.split.hosts)
         return parts[0] if parts else FileSplit(self.split.path, self.split.end, 0, first=1, stop=1)
 
