@@ -6,18 +6,14 @@ Both splits that meet at a byte feed an aligner the same bytes, so they agree on
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memcmp
 
 from fastsplit._kernels.entries cimport LineMatcher
-from fastsplit._kernels.finders cimport line_end_width
+from fastsplit._kernels.finders cimport line_end_width, memmem
 from fastsplit._kernels.simd cimport CR, LF
 from fastsplit._kernels.text cimport GRAIN
 
 from fastsplit._kernels.maps import copy
-
-
-cdef extern from "string.h" nogil:
-    void* memmem(const void* haystack, size_t length, const void* needle, size_t width)
 
 cdef enum:
     FIRST_PIECE = 1 << 10
@@ -75,29 +71,47 @@ cdef class DelimiterAligner(Aligner):
     """
 
     cdef bytes delimiter
+    cdef Py_ssize_t period  # The least distance between two matches.
     cdef int64_t clear_from
 
     def __cinit__(self, bytes delimiter not None):
         width = len(delimiter)
         self.delimiter = delimiter
         self.reach = 2 * width
-        for overlap in range(1, width):
-            if delimiter.endswith(delimiter[:overlap]):
-                self.clear_from = width - 1
+        self.period = width - longest_overlap(delimiter)
+        if self.period < width:
+            self.clear_from = width - 1
 
     cdef int search(self, bint at_end) except -1:
         cdef const char* data = self.held
         cdef const char* needle = self.delimiter
-        cdef Py_ssize_t size = len(self.held), width = len(self.delimiter)
+        cdef Py_ssize_t size = len(self.held), width = len(self.delimiter), period = self.period
         cdef const char* match = <const char*>memmem(data, size, needle, width)
         while match:
             self.found = self.base + (match - data) >= self.clear_from
             self.settled = self.clear_from = self.base + (match - data) + width
             if self.found:
                 return 0
-            match = <const char*>memmem(match + 1, data + size - match - 1, needle, width)
+            # In a run of matches, only the bytes that each adds are compared, or the time would grow with the width.
+            if data + size - match >= width + period and memcmp(match + width, match + width - period, period) == 0:
+                match += period
+            else:
+                match = <const char*>memmem(match + 1, data + size - match - 1, needle, width)
         self.settled = self.base + size
         return self.forget(max(size - width + 1, 0))
+
+
+cdef Py_ssize_t longest_overlap(bytes text) except -1:
+    """The most bytes, short of all, with which `text` both begins and ends, as Knuth, Morris and Pratt find it."""
+    cdef const char* data = text
+    cdef Py_ssize_t i, overlap = 0
+    cdef list overlaps = [0]  # The answer for each longer start of the text.
+    for i in range(1, len(text)):
+        while overlap and data[i] != data[overlap]:
+            overlap = overlaps[overlap - 1]
+        overlap += data[i] == data[overlap]
+        overlaps.append(overlap)
+    return overlap
 
 
 @cython.final

@@ -5,6 +5,10 @@ from fastsplit._kernels.simd cimport CR, LF
 from fastsplit._kernels.window cimport Window
 
 
+cdef extern from "string.h" nogil:
+    void* memmem(const void* haystack, size_t length, const void* needle, size_t width)
+
+
 cdef class LineFinder(Finder):
     cdef Py_ssize_t line_masks(self, Window window, uint64_t* masks) nogil
     cdef void end_lines(self, Window window, const uint64_t* masks, Py_ssize_t length) nogil

@@ -12,6 +12,7 @@ from fastsplit.errors import TruncatedRecordError
 
 cdef enum:
     LOOK_BACK = 1 << 16  # How far to look for the last delimiter, before giving up on counting in place.
+    LONG_DELIMITER = 256  # Comparing a longer one at each near match would cost more than a proper search.
 
 
 cdef class LineFinder(Finder):
@@ -161,6 +162,9 @@ cdef class DelimiterFinder(Finder):
             window.count = collect(ends + count, masks, length, self.scanned) - ends
             for i in range(count, window.count):
                 starts[i + 1] = ends[i] + 1
+        elif width > LONG_DELIMITER:
+            self.find_long(window, masks, blocks)
+            start = starts[window.count]
         else:
             # A candidate has the right first and last bytes; only those are compared in full.
             last = self.needle[width - 1]
@@ -178,6 +182,22 @@ cdef class DelimiterFinder(Finder):
         if non_ascii or width > 64:
             window.is_ascii = False
         self.scanned = max(self.scanned + length, start)
+
+    cdef void find_long(self, Window window, const uint64_t* firsts, Py_ssize_t blocks) nogil:
+        """`memmem` is slow to set up, so it is called only where the delimiter's first eight bytes stand."""
+        cdef const uint8_t* found
+        cdef uint64_t mask
+        cdef Py_ssize_t i, at
+        for i in range(blocks):
+            mask = firsts[i]
+            while mask:
+                at = self.scanned + 64 * i + lowest_bit(mask)
+                mask &= mask - 1
+                if at >= window.starts[window.count] and load_word(window.data + at) == self.head:
+                    found = <const uint8_t*>memmem(window.data + at, window.size - at, self.needle, self.width)
+                    if found == NULL:
+                        return
+                    end_record(window, found - window.data, found - window.data + self.width)
 
     cdef inline bint matches(self, const uint8_t* at) nogil:
         if load_word(at) & self.head_mask != self.head:
