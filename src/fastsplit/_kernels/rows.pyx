@@ -152,5 +152,10 @@ cdef class RowFinder(LineFinder):
             return Finder.finish(self, window, bom)
         return LineFinder.finish(self, window, bom)
 
+    cdef str overlong_remedy(self, bint is_open):
+        if is_open and self.quoted:  # Skipping would lose every row up to the next quote.
+            return f"The quote at offset {self.opening} is not closed by then: check it, or raise max_record_length="
+        return "Check the row's quotes, or raise max_record_length="
+
     cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
         return 0

@@ -30,6 +30,7 @@ cdef class Finder:
     cdef int finish(self, Window window, Py_ssize_t bom) except -1
     cdef void shift(self, Py_ssize_t dropped)
     cdef Py_ssize_t settled(self)
+    cdef str overlong_remedy(self, bint is_open)
     cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil
 
 

@@ -69,6 +69,10 @@ cdef class Finder:
         """The open record reaches at least to this offset, and the bytes before it are not needed again."""
         return self.scanned
 
+    cdef str overlong_remedy(self, bint is_open):
+        """What to do about a record that is too long, and whose end may not have been found."""
+        return 'Check the delimiter, raise max_record_length=, or pass on_overlong="skip"'
+
     cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
         """Count the records in the first bytes of `data`, and cut `length` to them. 0 if that takes a scan."""
         return 0
@@ -323,7 +327,7 @@ cdef class Scanner:
             f"the record is longer than max_record_length, {self.rules.max_length} bytes",
             self.path,
             record_position(self.window, record),
-            'Check the delimiter, raise max_record_length=, or pass on_overlong="skip"',
+            self.finder.overlong_remedy(record == self.window.count),
         )
 
     cdef Window next_window(self, Py_ssize_t step):
