@@ -1,9 +1,10 @@
 """Hadoop's glob syntax: `*`, `?`, `[a-z]`, `[!a]`, `[^a]`, `{a,b}` and `\\` to escape."""
 
 import re
-from itertools import pairwise
 
 from fastsplit.errors import ConfigError
+
+MOST_ALTERNATIVES = 100_000  # Each is looked up in turn, and a few dozen braces can stand for billions.
 
 _TOKEN = re.compile(r"\\.|\[[!^]?+(?:\\.|[^\]\\/])+\]|.", re.DOTALL)
 
@@ -19,21 +20,30 @@ def escape(path: str) -> str:
 
 def alternatives(pattern: str) -> list[str]:
     """The patterns that the braces stand for. They may nest, and hold `/`."""
-    depth, cuts = 0, []
+    choices: list[str] = []  # Those before the last comma in the innermost open brace.
+    current = [""]  # What the text since then stands for.
+    outer: list[tuple[list[str], list[str]]] = []  # Those two for each brace around it.
+    start = 0
     for token in _TOKEN.finditer(pattern):
+        if token[0] != "{" and not (outer and token[0] in (",", "}")):
+            continue
+        current = [text + pattern[start : token.start()] for text in current]
+        start = token.end()
         if token[0] == "{":
-            depth += 1
-        if depth == 1 and token[0] in ("{", ",", "}"):
-            cuts.append(token.start())
-        if token[0] == "}" and depth:
-            depth -= 1
-            if depth == 0:
-                before, after = pattern[: cuts[0]], pattern[cuts[-1] + 1 :]
-                choices = [pattern[start + 1 : end] for start, end in pairwise(cuts)]
-                return [full for choice in choices for full in alternatives(before + choice + after)]
-    if depth:
+            outer.append((choices, current))
+            choices, current = [], [""]
+            continue
+        choices += current
+        current, heads = [""], outer[-1][1]
+        if len(heads) * len(choices) > MOST_ALTERNATIVES:
+            problem = f"the braces stand for more than {MOST_ALTERNATIVES:,} patterns"
+            raise ConfigError(problem, pattern, None, "Use *, ? or [a-z] for some of them, or path_filter=")
+        if token[0] == "}":
+            current = list(dict.fromkeys(head + choice for head in heads for choice in choices))
+            choices = outer.pop()[0]
+    if outer:
         raise _illegal(pattern, "a { is never closed")
-    return [pattern]
+    return [text + pattern[start:] for text in current]
 
 
 def compile_name(part: str, pattern: str) -> str | re.Pattern[str]:

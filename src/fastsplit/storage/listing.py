@@ -84,6 +84,7 @@ def _glob(store: Store, pattern: str) -> list[FileStatus]:
                 for each in _walk(store, top)
                 if each.kind is Kind.DIRECTORY
             ]
+            directories = list(dict.fromkeys(directories))  # Or each further `**` would multiply the repeats.
         elif isinstance(name := globs.compile_name(part, pattern), str):
             directories = [f"{directory}/{name}" for directory in directories]
         else:
