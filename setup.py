@@ -7,6 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = Path("src/fastsplit/_kernels")
+# The compiler heeds the last of two flags, and CFLAGS come first, so overrides have a variable of their own.
+FLAGS = ["-O3", "-g0", "-Wno-deprecated-declarations", *os.environ.get("FASTSPLIT_CFLAGS", "").split()]
 
 extensions = [
     Extension(
@@ -14,7 +16,7 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
-        extra_compile_args=["-O3", "-g0", "-Wno-deprecated-declarations"],
+        extra_compile_args=FLAGS,
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]

@@ -1,6 +1,5 @@
 """Parallel work."""
 
-import compileall
 import multiprocessing
 import subprocess
 import sys
@@ -68,7 +67,6 @@ def test_map_splits(race, inputs):
 def test_run(race, inputs):
     require("parallel")
     path = inputs.lines()
-    compileall.compile_dir(fs.__path__[0], quiet=1)  # As an installation does, whatever PYTHONDONTWRITEBYTECODE says.
 
     def total(*launcher):
         done = subprocess.run([*launcher, "grep", "-c", "ERROR"], stdout=subprocess.PIPE, check=True)

@@ -4,6 +4,8 @@ import os
 import random
 import subprocess
 
+from support import require
+
 SIZE = 256 << 20
 DISTINCT = 16 << 20  # A file repeats this much text, which is more than any codec here can look back over.
 
@@ -110,6 +112,7 @@ class Inputs:
         """A file, by default the log lines, piped through a real compressor."""
 
         def make(path):
+            require(command[0])
             with (of or self.lines()).open("rb") as plain, path.open("wb") as out:
                 subprocess.run(command, stdin=plain, stdout=out, check=True)
 

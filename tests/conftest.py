@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,7 +14,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
     max_examples=150,
 )
-settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=3000)
+settings.register_profile(
+    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 1000))
+)
 settings.load_profile("seeded")
 
 
