@@ -9,6 +9,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.errno cimport EINTR, errno
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, strtoull
+from libc.string cimport memcpy, strncmp, strrchr
 from posix.fcntl cimport O_NONBLOCK, O_RDONLY
 from posix.unistd cimport close, pread, usleep
 
@@ -23,6 +24,7 @@ cdef extern from "<fcntl.h>" nogil:
     enum:
         AT_FDCWD
         O_CLOEXEC
+        O_DIRECTORY
     int openat(int directory, const char* path, int flags)
 
 cdef extern from "<sys/stat.h>" nogil:
@@ -137,6 +139,7 @@ cdef uint64_t take_sample(int descriptor, int64_t size) nogil:
 
 
 cdef struct Entry:
+    int directory  # `path` counts from it.
     const char* path
     int error, mode
     Version version
@@ -149,8 +152,30 @@ cdef Entry* new_entries(list encoded) except NULL:
     if entries == NULL:
         raise MemoryError
     for i in range(len(encoded)):
-        entries[i].path = PyBytes_AS_STRING(encoded[i])
+        entries[i].directory, entries[i].path = AT_FDCWD, PyBytes_AS_STRING(encoded[i])
     return entries
+
+
+cdef void share_directory(Entry* entries, Py_ssize_t count) nogil:
+    """Open the first path's directory, so that the kernel need not walk to it for each file in it."""
+    cdef char directory[4096]
+    cdef const char* slash = strrchr(entries[0].path, b"/") if count > 2 else NULL
+    cdef Py_ssize_t i, length = slash + 1 - entries[0].path if slash else 0
+    if not 0 < length < 4096:
+        return
+    memcpy(directory, entries[0].path, length)
+    directory[length] = 0
+    cdef int descriptor = openat(AT_FDCWD, directory, READING | O_DIRECTORY)
+    for i in range(count if descriptor >= 0 else 0):
+        if strncmp(entries[i].path, directory, length) == 0 and entries[i].path[length] != b"/":
+            entries[i].directory = descriptor
+            entries[i].path += length
+
+
+cdef void free_entries(Entry* entries) nogil:
+    if entries[0].path and entries[0].directory != AT_FDCWD:
+        close(entries[0].directory)
+    free(entries)
 
 
 cdef list encode(paths):
@@ -171,6 +196,7 @@ def examine(list paths, int64_t active_since, int64_t large):
     cdef Py_ssize_t i, count = len(encoded)
     try:
         with nogil:
+            share_directory(entries, count)
             for i in range(count):
                 examine_one(entries + i, active_since, large)
         for i in range(count):
@@ -179,18 +205,18 @@ def examine(list paths, int64_t active_since, int64_t large):
             versions.append(show(entries[i].version) if is_file else None)
         return sizes, versions
     finally:
-        free(entries)
+        free_entries(entries)
 
 
 cdef void examine_one(Entry* entry, int64_t active_since, int64_t large) nogil:
     cdef Stat status
     cdef int descriptor
-    if fstatat(AT_FDCWD, entry.path, &status, 0):
+    if fstatat(entry.directory, entry.path, &status, 0):
         entry.error = errno
         return
     entry.mode, entry.version = status.st_mode, version_of(&status)
     if S_ISREG(status.st_mode) and (status.st_mtim.tv_sec > active_since or status.st_size >= large):
-        descriptor = openat(AT_FDCWD, entry.path, READING)
+        descriptor = openat(entry.directory, entry.path, READING)
         if descriptor >= 0:
             entry.version.sample = take_sample(descriptor, status.st_size)
             close(descriptor)
@@ -213,18 +239,19 @@ def load(list splits, uint64_t largest):
                     contents[i] = PyBytes_FromStringAndSize(NULL, entries[i].version.size)
                     entries[i].content = PyBytes_AS_STRING(contents[i])
         with nogil:
+            share_directory(entries, count)
             for i in range(count):
                 entries[i].error = entries[i].content != NULL and not load_one(entries + i)
         return [None if entries[i].error else contents[i] for i in range(count)]
     finally:
-        free(entries)
+        free_entries(entries)
 
 
 cdef bint load_one(Entry* entry) nogil:
     cdef Stat status
     cdef int64_t size = entry.version.size
     cdef const uint8_t* content = <const uint8_t*>entry.content
-    cdef int descriptor = openat(AT_FDCWD, entry.path, READING)
+    cdef int descriptor = openat(entry.directory, entry.path, READING)
     if descriptor < 0:
         return False
     cdef bint intact = (

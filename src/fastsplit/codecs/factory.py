@@ -64,7 +64,8 @@ class CompressionCodecFactory:
         self.codecs = (*codecs, *self._registered)
         self._magics = (*_REFUSED_MAGICS, *(magic for codec in self.codecs for magic in codec.magics))
         self._first_bytes = frozenset(magic[:1] for magic in self._magics)
-        self._suffixes = (*_REFUSED_SUFFIXES, *(suffix for codec in self.codecs for suffix in codec.suffixes))
+        suffixes = (*_REFUSED_SUFFIXES, *(suffix for codec in self.codecs for suffix in codec.suffixes))
+        self._extensions = frozenset(suffix.rpartition(".")[2] for suffix in suffixes)
 
     @classmethod
     def register(cls, codec: CompressionCodec) -> None:
@@ -101,7 +102,7 @@ class CompressionCodecFactory:
         """A quick test that passes only plain files, and nearly all of them."""
         if head[:1] in self._first_bytes and head.startswith(self._magics):
             return False
-        return not path.lower().endswith(self._suffixes)
+        return path.rpartition(".")[2].lower() not in self._extensions
 
     def detect(self, source: Source) -> CompressionCodec | None:
         """The codec of an open file, or None if it is plain or empty."""

@@ -238,7 +238,7 @@ class ScanningInputFormat(FileInputFormat):
         else:
             parts = [part for split in self.get_splits(workers) for part in split.parts]
         # Small files are counted in runs, through one reader each.
-        size = min(sum(part.length for part in parts) // workers, 8 << 20)
+        size = min(max(sum(part.length for part in parts) // workers, 1 << 20), 8 << 20)
         runs = list(_runs(parts, size)) if workers > 1 else [parts]
         threads = max(workers // max(len(runs), 1), 1)
         create = partial(self._reader_class.framed, framing=self._framing, threads=threads)
