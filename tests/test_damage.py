@@ -116,3 +116,24 @@ def test_bgzf_without_its_last_block_can_be_read_as_gzip(write):
     path = write(units("bgzf", ROWS)[0])
     assert 'codec="gzip"' in str(until_error(fs.read_lines(path), fs.CorruptDataError)[1])
     assert list(fs.read_lines(path, codec="gzip")) == list(fs.read_lines(save(write, "bgzf", ROWS)))
+
+
+@pytest.mark.parametrize("codec", ["bgzf", "snappy"])
+def test_a_block_is_checked_before_any_of_it_is_delivered(codec):
+    first, *rest = units(codec, ROWS, ROWS)
+    expected = ROWS.splitlines() * 2
+    for at in [*range(30), *range(len(first) - 60, len(first))]:
+        for bit in range(8):
+            data = bytearray(b"".join([first, *rest]))
+            data[at] ^= 1 << bit
+            delivered = []
+            with contextlib.suppress(fs.CorruptDataError):
+                delivered.extend(fs.read_lines(io.BytesIO(data), binary=True, codec=codec))
+                assert delivered == expected
+            assert delivered == expected[: len(delivered)]
+
+
+def test_snappy_passes_over_chunks_that_are_meant_to_be_skipped(write):
+    [data] = units("snappy", ROWS)
+    skippable = b"".join(bytes([kind, 5, 0, 0]) + b"notes" for kind in (0x80, 0x81, 0xFE))
+    assert list(fs.read_lines(write(data + skippable + data), binary=True)) == ROWS.splitlines() * 2

@@ -113,6 +113,8 @@ class _BgzfBlocks(ChainedBlocks):
             if inflater.unused_data == _TRAILER.pack(crc32(decoded, 0), len(decoded)):
                 return iter((decoded,))
             input.unread(size)
+            if int.from_bytes(input.peek(2, _BGZF_HEADER_SIZE - 2), "little") < size:
+                return iter(list(self.codec.decode(input)))  # It is not cut short, so none of it is to be trusted yet.
         return self.codec.decode(input)
 
     def walk(self, input: CompressedInput) -> Iterator[Block]:

@@ -22,3 +22,15 @@ class SnappyCodec(CompressionCodec):
             chunk = input.read_exactly(4 + int.from_bytes(header[1:], "little"))
             if not 0x80 <= header[0] < 0xFF:  # Those are padding, and may be longer than the library allows.
                 yield bytes(cramjam.snappy.decompress(_MAGIC + chunk))
+            elif _is_data(bytes([header[0] & 0x7F]) + chunk[1:]):  # No checksum covers the type byte.
+                raise input.corrupt("the type of the Snappy chunk that ends here is damaged")
+
+
+def _is_data(chunk: bytes) -> bool:
+    """Whether the chunk has content, under a checksum that holds."""
+    import cramjam
+
+    try:
+        return len(cramjam.snappy.decompress(_MAGIC + chunk)) > 0
+    except cramjam.DecompressionError:
+        return False
