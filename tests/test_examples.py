@@ -28,3 +28,10 @@ def test_own_format(write):
 def test_mapper(write):
     paths = [write(b"to be or\nnot to be\n" * 10_000, "a"), write(gzip.compress(b"be"), "b.gz")]
     assert run("mapper.py", ",".join(paths)) == ["be\t20001", "not\t10000", "or\t10000", "to\t20000"]
+
+
+def test_demo():
+    printed = run("demo.py", "4")
+    plans = {line.split()[0]: line.count("+") for line in printed if line.startswith("  app.log")}
+    assert plans == {"app.log": 4, "app.log.gz": 1, "app.log.zst": 4}
+    assert sum(line.count("MB/s") == 2 for line in printed) == 5
