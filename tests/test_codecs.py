@@ -281,3 +281,14 @@ def test_memory_is_bounded_however_well_a_file_compresses(write, codec):
     count, in_batches, megabytes = map(int, run_python(code, write(unit * 24), endless).stdout.split())
     assert count == in_batches == 24 * 2**16
     assert megabytes < 150
+
+
+def test_the_splits_of_an_xz_file_read_its_indexes_once(write, monkeypatch):
+    from fastsplit.codecs import xz
+
+    reads, read_indexes = [], xz._read_indexes
+    monkeypatch.setattr(xz, "_read_indexes", lambda source: reads.append(source) or read_indexes(source))
+    for expected in (["a"] * 20, ["bb"] * 30):
+        input = fs.TextInputFormat(save(write, "xz", *(f"{line}\n".encode() for line in expected)), max_split_size=99)
+        assert values(read(input, input.get_splits())) == expected
+    assert len(reads) == 2

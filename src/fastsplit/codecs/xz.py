@@ -8,7 +8,7 @@ from binascii import crc32
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from fastsplit.codecs.codec import Block, Blocks, SplittableCompressionCodec, decode_streams
 from fastsplit.codecs.input import PIECE, CompressedInput
@@ -18,11 +18,30 @@ _MAGIC = b"\xfd7zXZ\0"
 _LARGEST_INDEX = 64 << 20  # Millions of blocks. A file that claims more is read as one run.
 
 
+class _Entry(NamedTuple):
+    offset: int
+    size: int  # Without the padding to a multiple of 4.
+    decoded_size: int
+    flags: bytes
+
+
+class _Table(NamedTuple):
+    entries: list[_Entry]
+    offsets: list[int]
+    positions: list[int]  # Of each block, and of the end.
+
+    @staticmethod
+    def of(entries: list[_Entry]) -> "_Table":
+        positions = accumulate((entry.decoded_size for entry in entries), initial=0)
+        return _Table(entries, [entry.offset for entry in entries], list(positions))
+
+
 class XzCodec(SplittableCompressionCodec):
     name = "xz"
     suffixes = (".xz",)
     magics = (_MAGIC,)
     splittable_form = "recompress it with xz -T0"
+    _latest: ClassVar[tuple[object, _Table]] = None, _Table.of([])  # The file that was opened last.
 
     def decode(self, input: CompressedInput) -> Iterator[bytes]:
         import lzma
@@ -31,32 +50,30 @@ class XzCodec(SplittableCompressionCodec):
 
     def blocks(self, source: Source) -> Blocks:
         # Read from the top, a damaged file gives what is sound and then says what is wrong.
-        entries = [] if source.is_stream else _read_indexes(source)
-        return _IndexedBlocks(self, source, entries) if len(entries) > 1 else Blocks(self, source)
-
-
-class _Entry(NamedTuple):
-    offset: int
-    size: int  # Without the padding to a multiple of 4.
-    decoded_size: int
-    flags: bytes
+        if source.is_stream:
+            return Blocks(self, source)
+        # Each split needs the whole table, so reading it anew for each would take quadratic time.
+        file, table = XzCodec._latest
+        if source.version is None or file != (source.path, source.version):
+            table = _Table.of(_read_indexes(source))
+            XzCodec._latest = (source.path, source.version), table
+        return _IndexedBlocks(self, source, table) if len(table.entries) > 1 else Blocks(self, source)
 
 
 class _IndexedBlocks(Blocks):
     """Positions are offsets in the decoded text, which the index gives for every block."""
 
-    def __init__(self, codec: XzCodec, source: Source, entries: list[_Entry]) -> None:
+    def __init__(self, codec: XzCodec, source: Source, table: _Table) -> None:
         super().__init__(codec, source)
-        self._entries = entries
-        self._offsets = [entry.offset for entry in entries]
-        self._positions = [0, *accumulate(entry.decoded_size for entry in entries)]
+        self._entries, self._offsets, self._positions = table
 
     def find(self, start: int, end: int) -> int | None:
         index = bisect_left(self._offsets, start)
         return self._offsets[index] if index < bisect_left(self._offsets, end) else None
 
     def walk(self, input: CompressedInput) -> Iterator[Block]:
-        for entry in self._entries[bisect_left(self._offsets, input.offset) :]:
+        for index in range(bisect_left(self._offsets, input.offset), len(self._entries)):
+            entry = self._entries[index]
             yield Block(entry.offset, _alone_in_a_stream(input, entry))
 
     def position_of(self, offset: int) -> int:
