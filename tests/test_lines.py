@@ -281,3 +281,9 @@ def test_a_count_that_fails_delivers_nothing(write):
     with pytest.raises(fs.RecordTooLongError):
         reader.count()
     assert list(fs.LineRecordReader(reader.remaining()).values()) == ["b", "long"]
+
+
+def test_standard_input_does_not_seem_empty_the_second_time():
+    code = "import fastsplit as fs; input = fs.TextInputFormat('-'); print(input.count()); list(input.values())"
+    result = run_python(code, input="a\n")
+    assert result.stdout == "1\n" and "-: the stream has been read already" in result.stderr

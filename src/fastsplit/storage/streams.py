@@ -7,6 +7,7 @@ import os
 import select
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, BinaryIO
 
 from fastsplit.errors import ConfigError, ReaderStateError, input_error
@@ -81,7 +82,13 @@ def _read_method(file: Any) -> Any:
 
 def open_stream(path: str, file: Callable[[], BinaryIO] | None) -> Source:
     """A source over a caller's file object, or over standard input."""
-    return StreamSource(path, sys.stdin.buffer if file is None else file(), owned=False)
+    return StreamSource(path, (file or _standard_input(sys.stdin.buffer))(), owned=False)
+
+
+@cache
+def _standard_input(file: BinaryIO) -> Callable[[], BinaryIO]:
+    """All formats share it, so they share the check that it is still unread."""
+    return _unread(file, STDIN)
 
 
 def stream_status(file: BinaryIO) -> FileStatus:
@@ -91,6 +98,11 @@ def stream_status(file: BinaryIO) -> FileStatus:
     # A wrapper such as GzipFile bears its file's name too, but not the content that the name implies.
     raw = getattr(file, "raw", file)
     name = raw.name if isinstance(raw, io.FileIO) and isinstance(raw.name, str) else "<stream>"
+    return FileStatus(name, 0, None, Kind.STREAM, file=_unread(file, name))
+
+
+def _unread(file: BinaryIO, name: str) -> Callable[[], BinaryIO]:
+    """A function that gives `file`, and gives it again only if it has been rewound."""
     starts: list[int | None] = []
 
     def unread_file() -> BinaryIO:
@@ -102,4 +114,4 @@ def stream_status(file: BinaryIO) -> FileStatus:
         starts[:] = [here]
         return file
 
-    return FileStatus(name, 0, None, Kind.STREAM, file=unread_file)
+    return unread_file
