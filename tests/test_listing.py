@@ -1,5 +1,7 @@
+import errno
 import logging
 import os
+import pickle
 from pathlib import Path
 
 import pytest
@@ -142,3 +144,14 @@ def test_a_directory_that_exists_is_no_pattern(write, tmp_path, monkeypatch, nam
     write(b"wrong", "run1/a.log")
     monkeypatch.chdir(tmp_path / name)
     assert list(fs.read_lines(["*.log", "{a,b}.log", tmp_path / name / "**"])) == ["right"] * 3
+
+
+def test_a_pattern_is_no_path_filter():
+    with pytest.raises(fs.ConfigError, match="path_filter must be a function"):
+        fs.TextInputFormat("logs", path_filter="*.log")
+
+
+def test_a_missing_file_has_the_usual_errno(listed):
+    with pytest.raises(FileNotFoundError) as caught:
+        listed("missing")
+    assert caught.value.errno == pickle.loads(pickle.dumps(caught.value)).errno == errno.ENOENT

@@ -1,5 +1,6 @@
 """Every error that fastsplit raises. Each is also the built-in that a caller would catch."""
 
+from errno import EACCES, EISDIR, ENOENT
 from typing import Any
 
 __all__ = [
@@ -70,13 +71,19 @@ class InputError(FastsplitError, OSError):
 class InputNotFoundError(InputError, FileNotFoundError):
     """A path does not exist, or a pattern matches nothing."""
 
+    errno = ENOENT
+
 
 class InputPermissionError(InputError, PermissionError):
     """A file or directory may not be read."""
 
+    errno = EACCES
+
 
 class InputIsADirectoryError(InputError, IsADirectoryError):
     """A directory stands where a file is needed."""
+
+    errno = EISDIR
 
 
 class FileChangedError(InputError):
@@ -128,7 +135,7 @@ def input_error(error: OSError, path: str) -> InputError:
     elif isinstance(error, IsADirectoryError):
         kind, remedy = InputIsADirectoryError, "Name a file"
     wrapped = kind(error.strerror or str(error), path, None, remedy)
-    wrapped.errno = error.errno
+    wrapped.errno = error.errno or wrapped.errno
     return wrapped
 
 

@@ -64,6 +64,8 @@ class FileInputFormat(InputFormat):
         self.max_split_size = None if max_split_size is None else parse_size("max_split_size", max_split_size)
         self.block_size = None if block_size is None else parse_size("block_size", block_size)
         self.recursive = recursive
+        if path_filter is not None and not callable(path_filter):
+            raise ConfigError(f"path_filter must be a function of a path, got {path_filter!r}")
         self.path_filter = path_filter
         self._topology = Topology(topology)
 
