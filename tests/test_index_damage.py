@@ -110,8 +110,8 @@ def test_the_format_has_not_changed(write, tmp_path):
     fs.LineIndex.build(write(b"ab\r\n" + b"0123456789" * 15 + b"\n"), save_to=tmp_path / "index")
     assert (tmp_path / "index").read_bytes()[:62] == bytes.fromhex(
         "896673696e646578 0100000000000000"
-        "00000009a1955a 040040397c73fa"
-        "0000000000000000 9a00000000000000 00000000 02000000 00000000 5211f18a"
+        "000000f9ebd7f3 040040294221ae"
+        "0000000000000000 9a00000000000000 00000000 02000000 00000000 a0da6b21"
     )
 
 

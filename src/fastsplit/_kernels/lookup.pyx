@@ -10,10 +10,9 @@ from cpython.number cimport PyIndex_Check
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
+from fastsplit._kernels.digest cimport STEP, digest
 from fastsplit._kernels.maps cimport copy_guarded, install_guard
-from fastsplit._kernels.segments cimport (
-    ENTRY_SIZE, MOST_RECORDS, OFFSET_BITS, SLACK_BITS, STEP, digest, record_check,
-)
+from fastsplit._kernels.segments cimport ENTRY_SIZE, MOST_RECORDS, OFFSET_BITS, SLACK_BITS, record_check
 from fastsplit._kernels.simd cimport load_word, prefetch
 from fastsplit._kernels.text cimport Decoder, make_value
 

@@ -1,10 +1,6 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-
-cdef extern from "digest.h" nogil:
-    enum:
-        STEP "FS_DIGEST_STEP"
-    uint32_t digest "fs_digest"(const uint8_t* data, size_t length, uint64_t seed)
+from fastsplit._kernels.digest cimport digest
 
 cdef enum:
     ENTRY_SIZE = 7

@@ -14,6 +14,7 @@ from cpython.bytes cimport PyBytes_AS_STRING
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from fastsplit._kernels.digest cimport STEP, digest
 from fastsplit._kernels.simd cimport load_word
 from fastsplit._kernels.window cimport Window
 

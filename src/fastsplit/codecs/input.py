@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from fastsplit._kernels.maps import copy
 from fastsplit.errors import CorruptDataError
 from fastsplit.storage.store import END, Buffer, Source
 
@@ -92,14 +91,6 @@ def cut_short(path: str, offset: int) -> CorruptDataError:
 
 
 def _pieces(source: Source, start: int, needed_until: int) -> Iterator[bytes]:
-    def checked(chunks: Iterator[Buffer]) -> Iterator[bytes]:
-        for chunk in chunks:
-            for at in range(0, len(chunk), PIECE):
-                piece = copy(chunk[at : at + PIECE])
-                if source.verify is not None:
-                    source.verify()
-                yield piece
-
     if start < needed_until:
-        yield from checked(source.chunks(start, needed_until))
-    yield from checked(source.chunks_after(max(start, needed_until), 64 << 10))
+        yield from source.owned(source.chunks(start, needed_until), PIECE)
+    yield from source.owned(source.chunks_after(max(start, needed_until), 64 << 10), PIECE)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from fastsplit.errors import ConfigError, FastsplitError, OutputError
+from fastsplit.storage.atomic import replacing
 
 # Listings pass over names that begin with "_", so the folder can be the input of the next run.
 PLAN = "_plan.json"
@@ -78,17 +79,8 @@ class RunFolder:
     @contextmanager
     def committing(self, name: str) -> Iterator[BinaryIO]:
         """A file that takes `name` once the block has ended well and the bytes are on the disk."""
-        partial = self.path / f"{PARTIAL}{name}"
-        with self._reporting(self.path / name):
-            try:
-                with partial.open("wb") as file:
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.rename(self.path / name)
-            except BaseException:
-                partial.unlink(missing_ok=True)
-                raise
+        with self._reporting(self.path / name), replacing(str(self.path / name), PARTIAL + name) as file:
+            yield file
 
     def sync(self) -> None:
         """Put the renames so far on the disk. A part whose rename is lost in a crash is merely made again."""

@@ -3,9 +3,9 @@
 import codecs
 from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from fastsplit._kernels.maps import copy
 from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.unicode import to_utf8
 from fastsplit.errors import ConfigError, undecodable
@@ -44,7 +44,7 @@ class Encoding(NamedTuple):
         """The text before an undecodable byte comes before the error."""
         decoder = codecs.getincrementaldecoder(self.name)(self.errors)
         offset = 0
-        for data in _verified_pieces(chunks, source):
+        for data in chain(source.owned(chunks, _STEP), [b""]):
             state = decoder.getstate()
             offset += len(data)
             try:
@@ -57,16 +57,6 @@ class Encoding(NamedTuple):
                 raise undecodable(source.path, offset - unread, problem) from error
             except UnicodeError as error:  # UTF-16 with no byte order mark.
                 raise undecodable(source.path, 0, str(error)) from error
-
-
-def _verified_pieces(chunks: Iterable[Buffer], source: Source) -> Iterator[bytes]:
-    for chunk in chunks:
-        for start in range(0, len(chunk), _STEP):
-            data = copy(chunk[start : start + _STEP])
-            if source.verify is not None:
-                source.verify()
-            yield data
-    yield b""
 
 
 @lru_cache

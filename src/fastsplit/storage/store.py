@@ -2,10 +2,11 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import BinaryIO, NamedTuple, TypeAlias
 
+from fastsplit._kernels.maps import copy
 from fastsplit.splits import FileSplit
 
 Buffer: TypeAlias = bytes | memoryview
@@ -68,6 +69,15 @@ class Source(ABC):
     def head(self, length: int) -> bytes:
         """At least the first `length` bytes, if the file has them."""
         return self.read(0, length)
+
+    def owned(self, chunks: Iterable[Buffer], most: int) -> Iterator[bytes]:
+        """Some of this source's chunks as bytes that any code may read and trust, `most` at a time."""
+        for chunk in chunks:
+            for at in range(0, len(chunk), most):
+                piece = copy(chunk[at : at + most])
+                if self.verify is not None:
+                    self.verify()
+                yield piece
 
     def chunks_after(self, start: int, step: int = 4096) -> Iterator[Buffer]:
         """The bytes from `start` on, for a caller that may need very few: read in small steps at first."""
