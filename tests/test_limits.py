@@ -1,5 +1,6 @@
 """Input at the limits costs linear time and bounded memory, and ends in records or a clear error."""
 
+import lzma
 import resource
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastsplit as fs
+from fastsplit.codecs import xz
 from support import cut, read, run_python, sizes, until_error, values
 
 
@@ -68,3 +70,10 @@ def test_a_pattern_that_stands_for_one_file_in_many_ways(write, tmp_path, patter
 def test_braces_that_stand_for_too_many_patterns(tmp_path):
     with pytest.raises(fs.ConfigError, match="more than 100,000 patterns"):
         fs.TextInputFormat(tmp_path / ("{a,b}" * 40)).list_status()
+
+
+def test_an_xz_index_that_claims_millions_of_blocks(write):
+    stream, blocks = lzma.compress(b"a\n"), 30 << 20
+    index = b"\0" + xz._varint(blocks) + b"\x08\x01" * blocks + bytes(3)
+    path = write(stream[:12] + index + xz._crc(index) + xz._footer(len(index) + 4, stream[6:8]))
+    assert run_capped("print(len(fs.TextInputFormat(sys.argv[1], max_split_size=1000).get_splits()))", path) == "1"

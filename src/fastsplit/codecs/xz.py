@@ -15,7 +15,7 @@ from fastsplit.codecs.input import PIECE, CompressedInput
 from fastsplit.storage.store import Buffer, Source
 
 _MAGIC = b"\xfd7zXZ\0"
-_LARGEST_INDEX = 64 << 20  # Millions of blocks. A file that claims more is read as one run.
+_LARGEST_INDEX = 4 << 20  # Terabytes in xz's usual blocks. A file that claims more is read as one run.
 
 
 class _Entry(NamedTuple):
