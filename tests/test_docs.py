@@ -1,4 +1,4 @@
-"""The manual: its examples run, and it leaves out no public name or option."""
+"""The manual: its examples run, its links lead somewhere, and it leaves out no public name or option."""
 
 import gzip
 import inspect
@@ -74,6 +74,22 @@ def test_a_broken_example_fails_its_page(run_page, write, block):
 
 def prose(page):
     return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https://)([^)]+)\)", re.sub("`[^`]*`", "", prose(page))):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
 
 
 def test_the_readme_lists_every_page():
