@@ -172,4 +172,4 @@ def test_wide(race, inputs, name, interface):
             partial(printed, sys.executable, usual.__file__, function, path, *arguments),
         ),
     }[interface]
-    race(interface, name, mine, {"the usual way": (peer, 2)}, SIZE)
+    race(interface, name, mine, {"the usual way": (peer, 2)}, SIZE, rounds=2)

@@ -10,12 +10,17 @@ from inputs import Inputs
 from report import Result, Timed
 
 RESULTS = []
+ORDER = "text conditions codecs formats hadoop output index parallel engines torch stores wide".split()
 
 
 def pytest_addoption(parser):
     parser.addoption("--data", default="build/bench-data", help="where the generated inputs are kept")
     parser.addoption("--rounds", type=int, default=3, help="timed runs of each contender")
     parser.addoption("--publish", action="store_true", help="rewrite the measured rows in docs/performance.md")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: ORDER.index(item.path.stem.removeprefix("bench_")))
 
 
 @pytest.fixture(scope="session")
