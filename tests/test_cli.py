@@ -70,7 +70,7 @@ def test_one_split_by_number_range_or_json(write):
         ("cat bad", "--errors replace, or read bytes with --binary"),
         ("cat bad --split 4", "no split 4"),
         ("cat bad --delimiter=", "must not be empty"),
-        ("splits bad --max-split-size=-5", "at least 0"),
+        ("splits bad --max-split-size=-5", "--max-split-size must be"),
         ("cat bad --format fixed", "needs --record-length"),
         ("cat bad --no-header", "--no-header does not apply to --format text"),
         ("cat", "no INPUT"),
@@ -83,6 +83,12 @@ def test_errors_are_one_line(write, tmp_path, arguments, message):
     result = command(*arguments.split(), cwd=tmp_path)
     [line] = result.stderr.decode().splitlines()
     assert result.returncode != 0 and message in line
+
+
+@pytest.mark.parametrize(("name", "expected"), [("cat", b"a\n"), ("count", b"1\n")])
+def test_skipped_records_are_counted(write, name, expected):
+    result = command(name, write(b"a\nlong\n"), "--max-record-length", 2, "--on-overlong", "skip")
+    assert (result.stdout, result.stderr) == (expected, b"fastsplit: overlong records skipped: 1\n")
 
 
 def test_cat_prints_the_records_before_bad_text(write):

@@ -1,5 +1,6 @@
 """Lines and text: the cases that break other readers, and the reader's interface."""
 
+import bz2
 import codecs
 import io
 import os
@@ -85,8 +86,9 @@ def test_undecodable_bytes(write, data, encoding, offset):
         )
 
 
-def test_utf_16_read_as_utf_8_says_so_in_every_split(write):
-    path = write("a\nb\nc\n".encode("utf-16"))
+@pytest.mark.parametrize("pack", [bytes, bz2.compress])
+def test_utf_16_read_as_utf_8_says_so_in_every_split(write, pack):
+    path = write(pack("a\nb\n".encode("utf-16")) + pack("c\nd\n".encode("utf-16-le")))
     for split in cut(path, 5):
         with pytest.raises(fs.DecodeError, match='UTF-16.*encoding="utf-16"'):
             fs.LineRecordReader(split, errors="replace").count()

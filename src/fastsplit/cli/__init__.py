@@ -62,6 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except fastsplit.FastsplitError as error:
+        error.problem = as_options(error.problem)
         error.remedy = error.remedy and as_options(error.remedy)
         print(f"fastsplit: {error}", file=sys.stderr)
         return 1

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 import fastsplit as fs
 from fastsplit.cli.inputs import add_input_arguments, escaped, input_format
+from fastsplit.cli.progress import report_skipped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +37,7 @@ def run(args: argparse.Namespace) -> None:
     reader = input.reader() if args.split is None else input.create_record_reader(_split(args, input))
     with reader:
         write_records(reader, out, os.fsencode(args.terminator), keys=args.keys)
-    if reader.skipped:
-        print(f"fastsplit: overlong records skipped: {reader.skipped}", file=sys.stderr)
+    report_skipped(reader.skipped)
 
 
 def write_records(reader: fs.RecordReader, out: BinaryIO, terminator: bytes, *, keys: bool = False) -> None:

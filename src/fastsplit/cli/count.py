@@ -7,7 +7,7 @@
 import argparse
 
 from fastsplit.cli.inputs import add_input_arguments, input_format
-from fastsplit.cli.progress import add_progress_argument, shows_progress
+from fastsplit.cli.progress import add_progress_argument, report_skipped, shows_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,4 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print(input_format(args).count(args.workers, progress=shows_progress(args)))
+    input = input_format(args)
+    if vars(args).get("on_overlong") != "skip":
+        print(input.count(args.workers, progress=shows_progress(args)))
+        return
+    with input.reader() as reader:  # Only a reader knows how many it left out.
+        print(reader.count())
+    report_skipped(reader.skipped)

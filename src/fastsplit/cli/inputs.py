@@ -139,6 +139,7 @@ def input_format(args: argparse.Namespace) -> fs.FileInputFormat:
 def as_options(text: str) -> str:
     """Put the command's options in place of the keywords in a message: `--binary` for `binary=True`."""
     names = "|".join([*_COMMON, *_SPECIFIC])
+    text = re.sub(rf"^({names})(?= must)", lambda match: _option(match[1], ""), text)
     return re.sub(rf'\b({names})=("[\w-]+"|\w*)', lambda match: _option(*match.groups()), text)
 
 

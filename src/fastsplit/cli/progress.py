@@ -1,4 +1,4 @@
-"""When a subcommand shows a progress bar."""
+"""What a subcommand says on standard error as it works."""
 
 import argparse
 import sys
@@ -10,3 +10,8 @@ def add_progress_argument(parser: argparse.ArgumentParser) -> None:
 
 def shows_progress(args: argparse.Namespace) -> bool:
     return not args.no_progress and sys.stderr.isatty()
+
+
+def report_skipped(count: int) -> None:
+    if count:
+        print(f"fastsplit: overlong records skipped: {count}", file=sys.stderr)

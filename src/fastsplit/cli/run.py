@@ -19,7 +19,7 @@ from typing import BinaryIO
 import fastsplit as fs
 from fastsplit.cli.cat import encode, write_records
 from fastsplit.cli.inputs import add_input_arguments, escaped, input_format
-from fastsplit.cli.progress import add_progress_argument, shows_progress
+from fastsplit.cli.progress import add_progress_argument, report_skipped, shows_progress
 from fastsplit.jobs.settings import Settings
 from fastsplit.readers.options import parse_count
 from fastsplit.storage.ahead import core_count
@@ -79,8 +79,7 @@ def run(args: argparse.Namespace) -> None:
         if bar is not None and sys.stdout.isatty():
             write = partial(bar.write_above, _write)
         skipped = pipe_splits(planned, input.create_record_reader, command, workers, meter, write)
-    if skipped:
-        print(f"fastsplit: overlong records skipped: {skipped}", file=sys.stderr)
+    report_skipped(skipped)
 
 
 def _feed(args: argparse.Namespace, terminator: bytes, reader: fs.RecordReader, stdin: BinaryIO) -> None:

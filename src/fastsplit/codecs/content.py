@@ -49,6 +49,10 @@ class Content:
             yield end, data
             end += len(data)
 
+    def top(self) -> bytes:
+        """The first few bytes."""
+        return self.source.head(2)
+
     def is_splitable(self) -> bool:
         return not self.source.is_stream
 
@@ -98,6 +102,12 @@ class CompressedContent(Content):
         self._threads = thread_count(threads) if source.size > SMALL_FILE else 1
         self._reached = 0
         _keep_freed_memory()
+
+    def top(self) -> bytes:
+        try:
+            return next((bytes(data[:2]) for _, data in filter(None, self._read(0, 0))), b"")
+        except CorruptDataError:
+            return b""  # That is for the first split to report.
 
     def is_splitable(self) -> bool:
         try:

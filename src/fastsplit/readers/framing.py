@@ -126,8 +126,8 @@ class Framing(ABC):
         """A scanner over the split's records at positions from `floor` on."""
         source = content.source
         at_top = starts_at_top(split) and floor == 0
-        if not at_top and type(content) is Content:
-            self.rules.decoder.check_top(source.path, source.head(2))
+        if not at_top and self.rules.decoder.encoding == "utf-8" and not self.encoding.is_transcoded:
+            self.rules.decoder.check_top(source.path, content.top())
         chunks = clip(owned_chunks(content, split, self.aligner), floor, None)
         return Scanner(finder, self.rules, chunks, source.path, source.verify, at_top)
 
