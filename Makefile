@@ -45,7 +45,7 @@ bench: $(VENV)/.bench
 	@for program in $(BENCH_PROGRAMS); do command -v $${program%:*} >/dev/null || \
 		echo "$${program%:*} is missing, so its benchmarks will be skipped. Debian has it in $${program#*:}."; done
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest benchmarks --benchmark-quiet $(ARGS)
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/fastsplit/_kernels/*.so

@@ -1,5 +1,6 @@
 """The harness: each benchmark races fastsplit against its peers, and one table reports the ratios."""
 
+import os
 import time
 from pathlib import Path
 
@@ -9,18 +10,11 @@ import report
 from inputs import Inputs
 from report import Result, Timed
 
-RESULTS = []
-ORDER = "text conditions codecs formats hadoop output index parallel engines torch stores wide".split()
-
 
 def pytest_addoption(parser):
     parser.addoption("--data", default="build/bench-data", help="where the generated inputs are kept")
     parser.addoption("--rounds", type=int, default=3, help="timed runs of each contender")
-    parser.addoption("--publish", action="store_true", help="rewrite the measured rows in docs/performance.md")
-
-
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: ORDER.index(item.path.stem.removeprefix("bench_")))
+    parser.addoption("--results", default=os.devnull, help="a file to add the results to")
 
 
 @pytest.fixture(scope="session")
@@ -56,12 +50,7 @@ def race(benchmark, request):
         benchmark.extra_info["peers"] = times
         section = request.module.__doc__.partition("\n")[0].rstrip(".")
         for name, (_, goal) in peers.items():
-            RESULTS.append(Result(section, work, input, name, size, benchmark.stats["min"], min(times[name]), goal))
+            result = Result(section, work, input, name, size, benchmark.stats["min"], min(times[name]), goal)
+            report.append([result], Path(request.config.getoption("--results")))
 
     return race
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    if RESULTS:
-        terminalreporter.write_line("\n" + report.table(RESULTS))
-        report.save(RESULTS, config.rootpath, publish=config.getoption("--publish"))

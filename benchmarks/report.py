@@ -93,15 +93,23 @@ def chart(results, path):
         figure.savefig(path, metadata={"Date": None})
 
 
+def append(results, path):
+    with path.open("a") as file:
+        file.writelines(json.dumps(result) + "\n" for result in results)
+
+
+def load(path):
+    return [Result(*json.loads(line)) for line in path.read_text().splitlines()]
+
+
 def save(results, root, publish):
     """Draw the chart. A partial run replaces just its own rows of the results that are kept under build/."""
-    kept = root / "build" / "bench-results.json"
+    kept = root / "build" / "bench-results.jsonl"
     kept.parent.mkdir(exist_ok=True)
-    earlier = [Result(*row) for row in json.loads(kept.read_text())] if kept.exists() else []
-    merged = list({result[:4]: result for result in (*earlier, *results)}.values())
+    append(results, kept)
+    merged = list({result[:4]: result for result in load(kept)}.values())
     sections = list({result.section: None for result in merged})
     merged.sort(key=lambda result: sections.index(result.section))
-    kept.write_text(json.dumps(merged))
     chart(merged, root / ("docs" if publish else "build") / "performance.svg")
     if publish:
         page = root / "docs" / "performance.md"
