@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 
 from support import require
@@ -68,16 +69,18 @@ class Inputs:
     def made(self, name, make):
         """The path of `name`, which `make(path)` writes unless an earlier run has.
 
-        The kernel caches a file in larger or smaller pieces by how it was last read, so `cat` reads it afresh.
+        A file is copied afresh each time. In a virtual machine, `read` can be several times slower on cached
+        pages that came from the disk than on ones that were just written, which would flatter a memory map.
         """
         path = self.folder / name
-        if not path.exists():
+        if not path.is_dir():
             partial = path.with_name("partial-" + name)
-            make(partial)
+            if path.exists():
+                shutil.copyfile(path, partial)
+            else:
+                make(partial)
             partial.rename(path)
-        if path.is_file():
-            evict(path)
-            subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+            os.sync()
         return path
 
     def records(self, name, record, *, ending="\n", encoding="utf-8", size=SIZE, top=b""):

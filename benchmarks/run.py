@@ -3,6 +3,7 @@
 Each module has a process of its own, so that what one imports does not weigh on another's timings.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import report
 MODULES = "text conditions codecs formats hadoop output index parallel engines torch stores wide".split()
 NOTHING_SELECTED = 5
 
+os.environ.pop("PYTHONUNBUFFERED", None)  # It would slow the peers that print.
 folder = Path(__file__).absolute().parent
 arguments = [argument for argument in sys.argv[1:] if argument != "--publish"]
 with tempfile.NamedTemporaryFile() as file:

@@ -28,6 +28,7 @@ Input: TypeAlias = str | bytes | os.PathLike[str] | BinaryIO
 Paths: TypeAlias = Input | Iterable[Input]
 
 SLOP = 1.1  # A file's last split may be this much larger than the others.
+_PATH_TYPES = (str, bytes, os.PathLike)
 _ACCESS_OPTIONS = ("mmap", "threads", "storage_options")  # They say how to get at the records, not what those are.
 
 
@@ -58,7 +59,7 @@ class FileInputFormat(InputFormat):
         **options: Any,
     ) -> None:
         self._framing = type(self)._framing_class(**options)
-        self._options = {name: value for name, value in options.items() if name not in _ACCESS_OPTIONS}
+        self._options = options and {name: value for name, value in options.items() if name not in _ACCESS_OPTIONS}
         self._inputs = [self._resolve(item) for item in _as_list(paths)]
         self.min_split_size = parse_size("min_split_size", min_split_size)
         self.max_split_size = None if max_split_size is None else parse_size("max_split_size", max_split_size)
@@ -81,11 +82,11 @@ class FileInputFormat(InputFormat):
         return cls(options.pop("paths"), **options)
 
     def _resolve(self, item: Any) -> str | FileStatus:
-        if not isinstance(item, str | bytes | os.PathLike):
+        if not isinstance(item, _PATH_TYPES):
             if not hasattr(item, "read"):
                 raise ConfigError(f"expected a path or a binary file object, got {item!r}")
             return stream_status(item)
-        path = os.fsdecode(item)
+        path = item if isinstance(item, str) else os.fsdecode(item)
         if not path or "\0" in path:
             raise ConfigError(f"{path!r} is not a path")
         return self._framing.stores.of(path).absolute(path)
@@ -260,7 +261,7 @@ def _log(message: str, number: int) -> None:
 
 
 def _as_list(paths: Any) -> list[Any]:
-    if isinstance(paths, str | bytes) or hasattr(paths, "read") or not isinstance(paths, Iterable):
+    if isinstance(paths, _PATH_TYPES) or hasattr(paths, "read") or not isinstance(paths, Iterable):
         return [paths]
     if isinstance(paths, set | frozenset):  # Their order differs from one process to the next.
         return sorted(paths, key=str)
