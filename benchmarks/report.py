@@ -68,7 +68,7 @@ def _markdown(rows, sides):
 
 
 def chart(results, path):
-    """A bar for each piece of work that has a goal, against its fastest peer."""
+    """A bar for each piece of work that has a goal, against the fastest peer that it has one for."""
     import matplotlib
 
     matplotlib.use("svg")
@@ -86,7 +86,7 @@ def chart(results, path):
         bars = axes.barh(list(hardest), [result.ratio for result in shown], color=colours)
         axes.bar_label(bars, [f"{each.ratio:.1f}x {each.peer}".replace("`", "") for each in shown], padding=3)
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.set(xscale="log", xlim=(0.2, 200), xlabel="Speed beside the fastest peer. Orange: short of its goal.")
+        axes.set(xscale="log", xlim=(0.2, 200), xlabel="Speed beside the peer. Orange: short of its goal.")
         axes.set_xticks([0.5, 1, 2, 5, 10, 20], ["0.5x", "1x", "2x", "5x", "10x", "20x"])
         axes.set_ylim(len(shown), -1)
         axes.spines[["top", "right"]].set_visible(False)
