@@ -51,6 +51,16 @@ def await_deaths(ids):
     wait_until(lambda: all(map(is_dead, ids)))
 
 
+def signal_a_side_thread(id, number):
+    """Any thread of a process may be the one to receive a signal. Linux prefers the one whose id is given."""
+
+    def side_threads():
+        return set(map(int, os.listdir(f"/proc/{id}/task"))) - {id}
+
+    wait_until(side_threads)
+    os.kill(min(side_threads()), number)
+
+
 def on_terminal(*command, stdout=None):
     """What a command shows on a terminal that is its standard error and, by default, its output."""
     ours, theirs = pty.openpty()

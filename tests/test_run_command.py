@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from compressed import log_lines
-from processes import FASTSPLIT, await_deaths, await_ids, on_terminal, started
+from processes import FASTSPLIT, await_deaths, await_ids, on_terminal, signal_a_side_thread, started
 from samples import CODECS, FORMATS, sample
 from support import command
 
@@ -131,12 +131,13 @@ def test_a_command_never_takes_damaged_input_for_whole(write, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_commands_and_all_they_started(path, tmp_path, workers, number):
+@pytest.mark.parametrize("send", [os.kill, signal_a_side_thread])
+def test_a_signal_stops_the_commands_and_all_they_started(path, tmp_path, workers, number, send):
     (tmp_path / "ids").mkdir()
     line = *FASTSPLIT, "run", path, f"-j{workers}", "-o", "out", "--", "sh", "-c", "sleep 3600 & touch ids/$!; wait"
     with started(*line, cwd=tmp_path, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
         ids = await_ids(tmp_path / "ids", workers)
-        process.send_signal(number)
+        send(process.pid, number)
         await_deaths(ids)
         assert (process.communicate(), process.returncode) == ((b"", b""), 128 + number)
     assert not list(tmp_path.glob("out/part*"))

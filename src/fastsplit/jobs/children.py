@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO, cast
 
-from fastsplit.errors import WorkerError
+from fastsplit.errors import ReaderStateError, WorkerError
 
 PIPE_SIZE = 256 << 10  # Wide enough for a batch, and narrow enough to stay in the cache.
 
@@ -21,13 +21,17 @@ class Children:
         self._command = command
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
+        self._starting = threading.Lock()  # So that `stop` misses no child.
 
     def run(self, feed: Callable[[BinaryIO], None], write: Callable[[bytes], object], env: Mapping[str, str]) -> int:
         """The status of a child that reads what `feed` writes. One that stops reading is judged by that alone.
 
         Its output passes through `write`, since many programs exit with 0 after a write to a full disk.
         """
-        child = self._start(env)
+        with self._starting:
+            if self._stopped:
+                raise ReaderStateError("the work was stopped")
+            child = self._start(env)
         stdin, stdout = cast(BinaryIO, child.stdin), cast(BinaryIO, child.stdout)
         failures: list[BaseException] = []
 
@@ -42,8 +46,6 @@ class Children:
 
         drainer = threading.Thread(target=drain, name="fastsplit", daemon=True)
         try:
-            if self._stopped:
-                _kill(child)
             drainer.start()
             with suppress(BrokenPipeError):
                 feed(stdin)
@@ -63,7 +65,8 @@ class Children:
         return status
 
     def stop(self) -> None:
-        self._stopped = True
+        with self._starting:
+            self._stopped = True
         for child in list(self._running):
             _kill(child)
 

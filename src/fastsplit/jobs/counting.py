@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastsplit.jobs.progress import metering
+from fastsplit.jobs.threads import on_threads
 from fastsplit.readers.reader import RecordReader
 
 
@@ -13,19 +14,16 @@ class Share(NamedTuple):
 
 
 def count_shares(shares: list[Share], workers: int, progress: bool) -> list[int]:
+    counts, tasks = [0] * len(shares), enumerate(shares)
     with metering(progress, sum(share.length for share in shares)) as (meter, _):
 
-        def count(share: Share) -> int:
-            with meter.watch(share.create_reader(), share.length) as reader:
-                return reader.count()
+        def work() -> None:
+            for number, share in tasks:
+                with meter.watch(share.create_reader(), share.length) as reader:
+                    counts[number] = reader.count()
 
         if workers == 1 or len(shares) <= 1:
-            return list(map(count, shares))
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(workers, "fastsplit") as pool:
-            try:
-                return list(pool.map(count, shares))
-            finally:  # After an error or Ctrl-C, closing a reader stops its count.
-                pool.shutdown(wait=False, cancel_futures=True)
-                meter.stop()
+            work()
+        else:  # After an error or Ctrl-C, closing a reader stops its count.
+            on_threads(work, min(workers, len(shares)), meter.stop)
+    return counts

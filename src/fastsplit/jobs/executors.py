@@ -17,6 +17,7 @@ from fastsplit.jobs.names import split_name
 from fastsplit.jobs.outcomes import Outcome, Packed, pack
 from fastsplit.jobs.progress import Meter
 from fastsplit.splits import InputSplit
+from fastsplit.storage.ahead import take
 
 SMALL_JOB = 32 << 10  # A pickle up to this size goes with every task.
 WINDOW = 1024  # The tasks in hand at once, for an executor of unknown size.
@@ -80,7 +81,7 @@ def run_on_executor(executor: Executor, job: Job, tasks: Tasks, meter: Meter, de
                 future = executor.submit(_Task(shipment, split, brings_job))
                 running[future] = number, split
                 future.add_done_callback(finished.put)
-            future = finished.get()
+            future = take(finished)
             if isinstance(error := future.exception(), BrokenExecutor):
                 raise error
             number, split = running.pop(future)

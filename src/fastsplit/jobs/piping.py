@@ -1,9 +1,7 @@
 """`fastsplit run`: each split's records through a command of its own."""
 
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from queue import SimpleQueue
 from typing import BinaryIO, NamedTuple
 
 from fastsplit.errors import WorkerError
@@ -12,6 +10,7 @@ from fastsplit.jobs.names import ending, split_name
 from fastsplit.jobs.ordered import OrderedOutput, Write
 from fastsplit.jobs.progress import Meter
 from fastsplit.jobs.run import Run, is_stream, part_name
+from fastsplit.jobs.threads import on_threads
 from fastsplit.readers.reader import RecordReader
 from fastsplit.splits import InputSplit
 from fastsplit.storage.ahead import sharing_cores
@@ -34,8 +33,8 @@ def pipe_splits(
     write: Write,
 ) -> int:
     """Outputs go to the run's folder or, in order, to `write`. Return how many overlong records were skipped."""
-    # A stream may wait for ever, and only the main thread can be interrupted.
-    workers = 1 if any(is_stream(split) for _, split in run.missing) else min(workers, len(run.missing))
+    has_stream = any(is_stream(split) for _, split in run.missing)
+    workers = 1 if has_stream else min(workers, len(run.missing))
     children, ordered = Children(command.arguments), OrderedOutput(write, 4 * workers)
     tasks, skipped = iter(run.missing), []
 
@@ -66,33 +65,8 @@ def pipe_splits(
         meter.stop()
         ordered.stop()
 
-    if workers == 1:
+    if has_stream:  # It may wait for ever, and only the main thread can be interrupted.
         work()
-    else:
-        _on_threads(work, workers, stop)
+    else:  # Even one worker, as a signal's exception must not come between starting a child and knowing of it.
+        on_threads(work, workers, stop, GRACE)
     return sum(skipped)
-
-
-def _on_threads(work: Callable[[], None], count: int, stop: Callable[[], None]) -> None:
-    endings: SimpleQueue[BaseException | None] = SimpleQueue()
-
-    def report() -> None:
-        try:
-            work()
-        except BaseException as error:
-            endings.put(error)
-        else:
-            endings.put(None)
-
-    threads = [threading.Thread(target=report, name="fastsplit", daemon=True) for _ in range(count)]
-    try:
-        for thread in threads:
-            thread.start()
-        for _ in threads:
-            if (error := endings.get()) is not None:
-                raise error
-    except BaseException:
-        stop()
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join(GRACE / count)
-        raise

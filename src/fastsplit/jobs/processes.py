@@ -19,9 +19,10 @@ from fastsplit.errors import WorkerError
 from fastsplit.jobs.job import Deliver, Job, Tasks
 from fastsplit.jobs.names import ending, split_name
 from fastsplit.jobs.outcomes import Packed
-from fastsplit.jobs.progress import TICK, Meter
+from fastsplit.jobs.progress import Meter
 from fastsplit.jobs.worker import flush_output, serve
 from fastsplit.splits import InputSplit
+from fastsplit.storage.ahead import TICK
 
 # These keep pools of threads. A forked child has the pool but not its threads, and waits on them for ever.
 UNSAFE_TO_FORK = ("duckdb", "grpc", "jax", "lightgbm", "numba", "polars", "sklearn", "tensorflow", "torch", "xgboost")

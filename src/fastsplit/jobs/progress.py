@@ -8,8 +8,7 @@ from typing import Any
 
 from fastsplit.errors import ReaderStateError
 from fastsplit.readers.reader import RecordReader
-
-TICK = 0.2  # Seconds between looks at a reader.
+from fastsplit.storage.ahead import TICK
 
 
 class Meter:

@@ -11,7 +11,8 @@ from multiprocessing.connection import Connection
 
 from fastsplit.jobs.job import Job
 from fastsplit.jobs.outcomes import Outcome, pack
-from fastsplit.jobs.progress import TICK, Meter
+from fastsplit.jobs.progress import Meter
+from fastsplit.storage.ahead import TICK
 
 
 def serve(connection: Connection, job: Job | None, parent: int, reports: bool) -> None:

@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -14,6 +14,7 @@ T = TypeVar("T")
 MOST_THREADS = 8  # By default. More than this outrun any one consumer.
 FRONT_BUDGET = 4 << 20  # How far the job that is being consumed may run ahead, in bytes.
 BACK_BUDGET = 32 << 20  # How far the later ones may: a whole xz block, or they would only wait.
+TICK = 0.2  # Seconds between looks at something that gives no notice.
 
 _sharers = ContextVar("fastsplit_sharers", default=1)
 
@@ -36,6 +37,16 @@ def sharing_cores(workers: int) -> Iterator[None]:
         yield
     finally:
         _sharers.reset(token)
+
+
+def take(queue: "SimpleQueue[T]") -> T:
+    """`queue.get()` that is sure to heed Ctrl-C.
+
+    Any thread may receive a signal, and Python runs the handler only when the main one next wakes.
+    """
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=TICK)
 
 
 class Job(NamedTuple, Generic[T]):
@@ -82,7 +93,7 @@ class _Lane(Generic[T]):
 
     def consume(self) -> Iterator[T]:
         self._budget = FRONT_BUDGET
-        while not isinstance(item := self._items.get(), _End):
+        while not isinstance(item := take(self._items), _End):
             self._taken += self._size_of(item)
             if self._changes.empty():
                 self._changes.put(None)
