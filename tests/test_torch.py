@@ -4,6 +4,7 @@ import copy
 import gc
 import gzip
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from itertools import chain, islice
 
 import numpy as np
 import pytest
-from torch.utils.data import DataLoader
+import torch
+from torch.utils.data import DataLoader, IterableDataset
 
 import fastsplit as fs
 from fastsplit.integrations.torch import LineDataset, LineLoader
@@ -191,6 +193,107 @@ def test_any_number_of_resumes_from_the_state_of_rank_0(numbers, loader, workers
     assert seen == run(None)[0] and sorted(map(int, flat(flat(seen)))) == list(range(97))
 
 
+def resumed(input, records, **options):
+    """A dataset that has been loaded with the state after some records."""
+    dataset = LineDataset(input, **options)
+    list(islice(dataset, records))
+    dataset.load_state_dict(dataset.state_dict())
+    return dataset
+
+
+def send_a_pass(dataset, rank, workers, results):
+    os.environ["RANK"] = rank
+    results.send(flat(DataLoader(dataset, 9, num_workers=workers, multiprocessing_context="fork" if workers else None)))
+    dataset.set_epoch(7)
+
+
+@pytest.mark.parametrize("start, workers", [("fork", 0), ("fork", 1), ("spawn", 1)])
+def test_ranks_that_inherit_a_dataset_each_resume(numbers, monkeypatch, start, workers):
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    dataset, (ours, theirs) = resumed(numbers(10), 3), multiprocessing.Pipe()
+    for rank, expected in {"0": ["03", "04"], "1": ["08", "09"]}.items():
+        process = multiprocessing.get_context(start).Process(target=send_a_pass, args=(dataset, rank, workers, theirs))
+        process.start()
+        process.join()
+        assert process.exitcode == 0 and ours.recv() == expected
+    assert dataset.epoch == 0 and list(dataset) == ["03", "04"]
+
+
+@loaders
+def test_a_worker_that_starts_late_keeps_the_epoch_of_its_pass(numbers, loader):
+    dataset, go = LineDataset(numbers(99), shuffle=True), multiprocessing.Event()
+    expected = list(loader(dataset, 5, num_workers=2))
+    batches = iter(loader(dataset, 5, num_workers=2, worker_init_fn=lambda worker: worker and go.wait()))
+    first = next(batches)
+    dataset.set_epoch(1)
+    go.set()
+    assert [first, *batches] == expected
+
+
+def test_persistent_workers_that_see_two_epochs_fail(numbers):
+    go = multiprocessing.Event()
+
+    class Late(LineDataset):
+        def __iter__(self):
+            if torch.utils.data.get_worker_info().id:
+                go.wait()
+            return super().__iter__()
+
+    dataset = Late(numbers(20), shuffle=True)
+    lasting = DataLoader(dataset, 5, num_workers=2, persistent_workers=True)
+    go.set()
+    list(lasting)
+    go.clear()
+    batches = iter(lasting)
+    next(batches)
+    dataset.set_epoch(1)
+    go.set()
+    assert_fails(islice(batches, None), fs.ReaderStateError, "before iter")
+
+
+def test_a_state_serves_one_pass_even_if_a_worker_missed_it(numbers):
+    dataset = LineDataset(numbers(40))
+    plain = DataLoader(dataset, 4, num_workers=2)
+    whole = list(plain)
+    dataset.load_state_dict(dataset.state_dict(plain, 3))
+
+    def fail(worker):
+        assert worker == 0
+
+    broken = DataLoader(dataset, 4, num_workers=2, worker_init_fn=fail, persistent_workers=True)
+    assert_fails(broken, AssertionError, "worker")
+    assert list(plain) == whole
+
+
+def test_a_dataset_made_in_a_worker(numbers):
+    class Outer(IterableDataset):
+        def __iter__(self):
+            return iter(LineDataset(input))
+
+    input = numbers(9)
+    assert sorted(map(int, flat(DataLoader(Outer(), 2, num_workers=2)))) == list(range(9))
+
+
+def test_batches_of_tensors_keep_few_files_open(numbers, monkeypatch):
+    def open_files():
+        return len(os.listdir("/proc/self/fd"))
+
+    monkeypatch.setattr("fastsplit.integrations.torch.loader.PARCEL_SECONDS", 3600)
+    batches = iter(LineLoader(LineDataset(numbers(99)), 1, num_workers=1, collate_fn=lambda _: {"ids": torch.ones(1)}))
+    before = open_files()
+    assert max(open_files() for _ in batches) < before + 9
+
+
+def test_a_line_loader_does_not_bypass_a_subclass(numbers):
+    class Integers(LineDataset):
+        def __iter__(self):
+            return map(int, super().__iter__())
+
+    with pytest.raises(fs.ConfigError, match=r"Integers.__iter__.*collate_fn"):
+        LineLoader(Integers(numbers(4)), 2)
+
+
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_resuming_does_not_read_what_was_delivered(numbers, monkeypatch, shuffle):
     input = numbers(100_000)
@@ -219,6 +322,9 @@ def test_a_state_that_would_be_wrong_is_an_error(numbers, write):
     next(iter(DataLoader(dataset, 4, num_workers=2)))
     with pytest.raises(fs.ReaderStateError, match="LineLoader"):
         dataset.state_dict()
+    dataset.set_epoch(0)
+    with pytest.raises(fs.ReaderStateError, match="1 batches since set_epoch"):
+        dataset.state_dict(DataLoader(dataset, 4, num_workers=2), 1)
     next(iter(LineLoader(dataset, 4, num_workers=2)))
     state = dataset.state_dict()
     for other, changes, problem in [

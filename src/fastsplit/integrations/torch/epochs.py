@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sized
 from functools import partial
 from itertools import chain, compress, islice, repeat
 from operator import length_hint
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,24 +29,6 @@ SPLITS_IN_ORDER = 64  # At least. Starting inside a split means passing over its
 SHUFFLED_SPLITS = (1 << 9, 1 << 18)  # At least and at most. A pool mixes more places if the splits are small.
 SHUFFLED_SPLIT_SIZE = 1 << 20
 OVERHEAD = 40  # Of each value in a pool.
-
-
-class Place(NamedTuple):
-    """How far a pass has come. It is the same on all ranks, since they take their batches in step."""
-
-    steps: int = 0  # Batches that were delivered.
-    step_size: int = 1  # Records in a batch.
-    lanes: int = 1
-    is_batched: bool = False  # Lanes meet at the edges of batches, as for `LineLoader`.
-
-    def lane(self, worker: int, units: int) -> tuple[range, int]:
-        """A worker's part of a rank's `units`, and how many of its batches were delivered.
-
-        A DataLoader asks its workers in turn, and the longer lanes come first, so batch `k` is lane `k % lanes`'s.
-        A new pass begins with worker 0, which therefore takes the lane whose turn it is.
-        """
-        lane = (worker + self.steps) % self.lanes
-        return even_part(units, lane, self.lanes), len(range(lane, self.steps, self.lanes))
 
 
 def even_part(total: int, index: int, count: int) -> range:
