@@ -113,7 +113,7 @@ def test_errors_that_quote_the_options(monkeypatch):
 
 def test_a_saved_run(s3, web, tmp_path):
     signed = f"{with_login(web.put('a', b'line'), f'me:{SECRET}')}?token={SECRET}"
-    options = {"s3": {**s3.options, "key": "me", "secret": SECRET}, "http": {}}
+    options = {"s3": {**s3.options, "key": "me", "secret": SECRET}}
     input_format = fs.TextInputFormat([signed, s3.put("a", b"1\n2\n")], storage_options=options)
     assert sum(input_format.map_splits(lambda reader: reader.count(), workers=2, output_dir=tmp_path)) == 3
     saved = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
@@ -130,6 +130,10 @@ def test_the_commands_plan(web):
     ("url", "shown"),
     [
         ("sftp://me:p@ss@host:22/a@b", "sftp://host:22/a@b"),
+        ("sftp://me:p#ss@host/a", "sftp://host/a"),
+        ("https://me:p?ss@host/a", "https://host/a"),
+        ("s3://key:/secret@bucket/a", "s3://bucket/a"),
+        ("s3a://key:12/secret@bucket/a:b@c", "s3a://bucket/a:b@c"),
         ("abfs://container@account/a", "abfs://container@account/a"),
         ("HTTPS://host:8080/a@b#part", "https://host:8080/a@b"),
         ("http://[::1]:80/a@b", "http://[::1]:80/a@b"),

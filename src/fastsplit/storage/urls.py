@@ -5,10 +5,12 @@ import re
 from typing import NamedTuple
 
 WEB = ("http", "https")
+S3 = ("s3", "s3a")
 
 _SCHEME = re.compile(r"(?:[a-z]+::)*([a-z][a-z0-9+.-]*)://", re.IGNORECASE | re.ASCII)
-# The second form is a password with a bare "/", as AWS secrets have. It is told from a port by its letters.
-_LOGIN = re.compile(r"(?!arn:)([^/:@\[]*:(?!\d*(?:[/?#]|$))[^@/]*/[^@]*)@|([^/?#]*)@")
+# The first form is a password with a bare "/", "?" or "#". It is told from a port by its letters.
+_LOGIN = re.compile(r"(?!arn:)([^/?#:@\[]*:(?!\d*(?:[/?#]|$))[^@/?#]*[/?#][^@]*|[^/?#]*)@")
+_S3_LOGIN = re.compile(r"(?!arn:)([^/:@]*:[^@]*)@")  # A bucket has no port, and a secret may begin with "1/".
 _LABEL = re.compile(r"(?:query|chain)-[0-9a-f]{12}")
 _FILE = re.compile(r"file:(?://(?:localhost(?=/))?|(?=/))", re.IGNORECASE)
 _ARCHIVES = ("zip", "tar", "libarchive", "reference")  # Their "::" may lead to a bare local path.
@@ -50,6 +52,11 @@ def remote_scheme(path: str) -> str | None:
     return None if match is None or match[0].lower() == "file://" else match[0][:-3].lower()
 
 
+def may_chain(scheme: str) -> bool:
+    """Whether a scheme is that of a cache or an archive, which reads through another store."""
+    return "::" in scheme or scheme in _ARCHIVES
+
+
 def local_path(path: str) -> str:
     """The path that a `file:` URL names, or any other path as it is. Escapes count unless the name exists."""
     if path[:1] == "/" or (match := _FILE.match(path)) is None:
@@ -64,13 +71,14 @@ def parse(url: str) -> Url:
     """Take apart a URL for which `remote_scheme` holds."""
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
-    is_web = scheme.rpartition("::")[2] in WEB
+    target = scheme.rpartition("::")[2]
+    is_web = target in WEB
     user = login = tail = ""
     if not is_web and (at := rest.find("::")) >= 0 and (scheme in _ARCHIVES or _SCHEME.match(rest, at + 2)):
         rest, tail = "/" + rest[:at].lstrip("/"), rest[at:]
         user = _label("chain", re.sub(r"://[^/]*@", "://", tail))
-    elif match := _LOGIN.match(rest):
-        login, rest = match[1] or match[2], rest[match.end() :]
+    elif match := target in S3 and _S3_LOGIN.match(rest) or _LOGIN.match(rest):
+        login, rest = match[1], rest[match.end() :]
         if _LABEL.fullmatch(login) or not is_web and ":" not in login:  # On the web, a lone name is often a token.
             user, login = login, ""
     if is_web:
