@@ -122,6 +122,7 @@ class WebSite(Site):
     longest_range = 2**62
     framing = "length"  # Or "chunked", or "close".
     etags = True
+    redirects = True  # From a directory's name to its page.
     authorization = query = None  # What a request must have, if anything.
 
     def __init__(self):
@@ -148,9 +149,10 @@ class WebSite(Site):
         if not (names := self.names_in(path)):
             return handler.answer(404)
         if not path.endswith("/"):
-            return handler.answer(301, b"", {"Location": quote(path) + "/"})
+            return handler.answer(301, b"", {"Location": quote(path) + "/"}) if self.redirects else handler.answer(404)
+        names = [name + "/" * (path + name not in self.files) for name in names]
         links = "".join(f'<a href="{link}">.</a>' for link in ["../", "?C=N", "/", *map(quote, names)])
-        handler.answer(200, links.encode(), {"Content-Type": "text/html"})
+        handler.answer(200, links.encode(), {"Content-Type": "text/html"}, self.framing, self.cut)
 
 
 class WebHdfs(Site):
@@ -241,10 +243,14 @@ class S3(Traffic):
 
     def clear(self):
         self.reset()
+        self.refused = ()  # How the requests begin that are answered with status 403.
         self._bucket.keys.clear()
 
     def _serve(self, environ, start_response):
         self.requests.append(f"{environ['REQUEST_METHOD']} {environ['RAW_URI']}")
+        if self.requests[-1].startswith(self.refused):
+            start_response("403 Forbidden", [("Content-Length", "0")])
+            return []
         body = b"".join(self._app(environ, start_response))
         return [self.cut(body) if "HTTP_RANGE" in environ else body]
 

@@ -2,6 +2,7 @@
 
 import gzip
 import heapq
+import io
 import json
 import os
 import pickle
@@ -14,7 +15,7 @@ import pytest
 
 import fastsplit as fs
 from compressed import UNITS, log_lines, units
-from fastsplit.storage.remote import source
+from fastsplit.storage.remote import loop, remote_store, source
 from samples import CODECS, FORMATS, sample
 from support import command, read, run_example, run_python, until_error, values
 
@@ -142,6 +143,16 @@ def test_keys_that_no_directory_could_hold(s3):
     assert (names(s3, "d/b"), names(s3, "d/b/")) == (["d/b"], ["d/b/c"])
     with pytest.raises(fs.InputNotFoundError):
         text(s3, "s3://no-such-bucket/d").get_splits()
+
+
+def test_s3_rights_that_cover_only_the_input(s3):
+    s3.put("d/a", b"line\n")
+    s3.refused = "HEAD "
+    assert list(text(s3, f"{s3.url}/d").values()) == [b"line"]
+    with pytest.raises(fs.InputPermissionError):
+        names(s3, "d/a")
+    s3.refused = "GET /bucket?"
+    assert list(text(s3, s3.put("empty", b"")).values()) == []
 
 
 def test_all_splits_fetch_at_most_a_twentieth_more_than_the_object(server):
@@ -294,6 +305,29 @@ def test_a_page_with_no_links_is_not_an_empty_directory(web):
         text(web, web.put("app/", b"<script></script>")).get_splits()
 
 
+def test_an_index_page_may_spell_its_links_in_any_way(web):
+    for name in "a b", "c", "e":
+        web.put(f"~d/{name}", name.encode())
+    web.put("~d/", b'<a href="a b"></a><a href="a%20b"></a><a href="/%7Ed/c"></a><a href="./e"></a>')
+    web.headers = {"Content-Type": "text/html"}
+    assert list(text(web, f"{web.url}/~d/").values()) == [b"a b", b"c", b"e"]
+
+
+def test_a_subdirectory_that_is_known_only_with_its_slash(web):
+    web.redirects = False
+    web.put("d/a", b"a")
+    web.put("d/sub/b", b"b")
+    assert list(text(web, f"{web.url}/d/", recursive=True).values()) == [b"a", b"b"]
+
+
+@pytest.mark.parametrize("framing", ["length", "chunked", "close"])
+def test_an_index_page_that_is_cut_short_loses_no_file(web, framing):
+    web.ranges, web.framing = False, framing
+    urls = [web.put(f"d/{number}", b"line") for number in range(10)]
+    web.cuts = iter([None, 150])
+    assert [file.path for file in text(web, f"{web.url}/d/").list_status()] == urls
+
+
 def test_odd_headers(web):
     input_format = text(web, web.put("a", gzip.compress(TEXT)))
     for headers in {"Content-Encoding": "gzip"}, {"Content-Range": "bytes 0-0/*"}:
@@ -332,6 +366,53 @@ def test_many_readers_may_stand_still_at_once(s3):
     input_format = text(s3, [s3.put("a", b"\n".join(lines))] * 12)
     readers = [input_format.create_record_reader(split).values() for split in input_format.get_splits()]
     assert list(islice(heapq.merge(*readers), 0, None, 12)) == lines
+
+
+def test_a_body_that_waits_for_its_reader_stalls_no_other_request(web, monkeypatch):
+    monkeypatch.setattr(loop, "TURN_SIZE", 1)  # So that any body overfills its buffer.
+    store, url = remote_store("http", {"read_bufsize": 1}), web.put("a", b"line\n")
+    waiting = store.fetch(url, 0, 5)
+    assert [b"".join(reply.pieces) for reply in (store.fetch(url, 0, 2), waiting)] == [b"li", b"line\n"]
+    assert len(web.requests) == 2
+
+
+def test_a_child_that_exits_leaves_the_parents_connections_working(web):
+    code = """
+        import os, sys
+        import fastsplit as fs
+
+        text = fs.TextInputFormat(sys.argv[1])
+        text.count(1)
+        if os.fork() == 0:
+            sys.exit()
+        os.wait()
+        text.count(1)
+    """
+    result = run_python(code, web.put("a", b"line\n"))
+    assert (result.returncode, result.stderr, len(web.requests)) == (0, "", 4)
+
+
+@pytest.mark.parametrize("url", ["http://{}/a", "webhdfs://{}/a", "s3://bucket/a"])
+def test_ctrl_c_on_any_thread_ends_a_wait_for_a_server(url):
+    code = """
+        import signal, socket, sys, threading
+        import fastsplit as fs
+
+        def interrupt():
+            held.append(silent.accept()[0])
+            held[0].recv(1)
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        silent, held = socket.create_server(("127.0.0.1", 0)), []
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        threading.Thread(target=interrupt).start()
+        try:
+            fs.read_lines(sys.argv[1].format(address), storage_options={"s3": {"endpoint_url": f"http://{address}"}})
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(code, url).stdout == "interrupted\n"
 
 
 def test_forked_children_read_and_leave_the_parent_sound(server):
@@ -376,6 +457,15 @@ def test_chained_urls(web, tmp_path):
     assert list(cached) == ["c"]
 
 
+def test_a_large_member_of_a_zip_file_is_read_in_one_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastsplit.storage.remote.store.LARGEST_CUT_MEMBER", 1000)
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        archive.writestr("a.log", TEXT)
+    input_format = fs.TextInputFormat(f"zip://a.log::{tmp_path}/logs.zip", binary=True, max_split_size="1MiB")
+    (split,) = input_format.get_splits()
+    assert values(read(input_format, [split])) == LINES
+
+
 def test_file_urls_are_local_files(write, tmp_path):
     path = write(b"line\n", "a b.log")
     for url in (tmp_path / "a b.log").as_uri(), f"file:{path}", f"file://localhost{path}", f"file://{tmp_path}/*.log":
@@ -387,6 +477,11 @@ def test_options_for_each_scheme(s3, web):
     web.authorization = "Bearer token"
     options = {"s3": s3.options, "http": {"headers": {"Authorization": "Bearer token"}}}
     assert list(fs.read_lines([s3.put("a", b"1"), web.put("b", b"2")], storage_options=options)) == ["1", "2"]
+    assert list(fs.read_lines("s3a://bucket/a", storage_options=options)) == ["1"]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("c", b"3")
+    chain = f"zip://c::{web.put('c.zip', packed.getvalue())}"
+    assert list(fs.read_lines(chain, storage_options={"zip": {"mode": "r"}, "http": options["http"]})) == ["3"]
 
 
 def test_mistakes_are_clear_errors(web, monkeypatch):

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import quote, quote_plus, unquote
 
 from fastsplit.errors import (
@@ -16,6 +16,7 @@ from fastsplit.errors import (
     InputPermissionError,
     MissingExtraError,
 )
+from fastsplit.storage.ahead import TICK
 
 DELAYS = (0, 0.2, 1, 3, 6)  # Seconds before each new try. Progress starts the count again.
 
@@ -31,10 +32,12 @@ def wait_to_retry(failures: int, error: InputError) -> None:
     """Sleep after failure number `failures`, counted from 0, or give up."""
     if failures >= len(DELAYS):
         give_up(error)
-    time.sleep(DELAYS[failures])
+    end = time.monotonic() + DELAYS[failures]
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, TICK))  # A signal that another thread received wakes no one.
 
 
-def give_up(error: InputError) -> None:
+def give_up(error: InputError) -> NoReturn:
     _raise_alone(InputError(error.problem, error.path, error.offset, "Check the server and the network, and try again"))
 
 
@@ -64,7 +67,7 @@ def translated(path: str, secrets: Iterable[Any]) -> Iterator[None]:
         _raise_alone(_translate(error, _scrubbed(str(error), secrets).rstrip("."), path))
 
 
-def _raise_alone(error: Exception) -> None:
+def _raise_alone(error: Exception) -> NoReturn:
     try:
         raise error from None
     finally:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 from urllib.parse import unquote, urljoin
 
 from fastsplit.errors import InputError
 from fastsplit.storage import urls
-from fastsplit.storage.remote.failures import http_error
-from fastsplit.storage.remote.loop import shared_filesystem, streamed
+from fastsplit.storage.remote.failures import PassingError, http_error
+from fastsplit.storage.remote.loop import discard, run, shared_filesystem, streamed
 from fastsplit.storage.remote.reply import Reply, Version
 from fastsplit.storage.remote.store import Connection, RemoteStore, file_status, join
 from fastsplit.storage.store import END, FileStatus, Kind
@@ -31,7 +32,7 @@ class HttpStore(RemoteStore):
 
         def create() -> Any:
             filesystem = fsspec.filesystem("http", **options, skip_instance_cache=True)
-            fsspec.asyn.sync(filesystem.loop, filesystem.set_session)
+            run(filesystem, filesystem.set_session())
             return filesystem
 
         return Connection(shared_filesystem(("http", options), create), "")
@@ -39,7 +40,6 @@ class HttpStore(RemoteStore):
     def _get(self, connection: Connection, url: urls.Url, **headers: str) -> Any:
         import aiohttp
         import yarl
-        from fsspec.asyn import sync
 
         filesystem, (login, query) = connection.filesystem, self._secret(url)
         options = dict(filesystem.kwargs)
@@ -56,9 +56,9 @@ class HttpStore(RemoteStore):
             session = await filesystem.set_session()
             return await session.get(target, **options)
 
-        response = sync(filesystem.loop, get)
+        response = run(filesystem, get())
         if response.status not in (200, 204, 206, 416):
-            filesystem.loop.call_soon_threadsafe(response.close)
+            discard(filesystem, response)
             raise http_error(response.status, str(url))
         return response
 
@@ -71,27 +71,29 @@ class HttpStore(RemoteStore):
             return file_status(str(url), reply.version)
 
     def children(self, directory: str, wanted: Callable[[str], object]) -> list[FileStatus]:
-        names = sorted(filter(lambda name: wanted(unquote(name)), self._ask(self._links, join(directory, ""))))
-        return list(filter(None, (self.status(join(directory, name)) for name in names)))
+        links = self._ask(self._links, join(directory, ""))
+        paths = [join(directory, links[name]) for name in sorted(links) if wanted(name)]
+        return list(filter(None, map(self._linked, paths)))
 
-    def _links(self, connection: Connection, url: urls.Url) -> set[str]:
-        """The names that an index page links to in its own directory."""
-        from html.parser import HTMLParser
+    def _linked(self, path: str) -> FileStatus | None:
+        """A directory is taken at its link's word, since not every server knows it without the slash."""
+        return FileStatus(path[:-1], 0, None, Kind.DIRECTORY) if path.endswith("/") else self.status(path)
 
-        response, names = self._get(connection, url), set()
-        base = str(response.url.with_query(None))
+    def _links(self, connection: Connection, url: urls.Url) -> dict[str, str]:
+        links, marks_end = self._index(connection, url)
+        if not marks_end and self._index(connection, url)[0] != links:
+            raise PassingError("the index page was cut short", str(url))
+        return links
 
-        class Links(HTMLParser):
-            def handle_starttag(self, tag: str, attributes: list[tuple[str, str | None]]) -> None:
-                link = urljoin(base, dict(attributes).get("href") or "")
-                if tag == "a" and (match := re.fullmatch(re.escape(base) + "([^/?#]+)/?", link)):
-                    names.add(match[1])
-
+    def _index(self, connection: Connection, url: urls.Url) -> tuple[dict[str, str], bool]:
+        """The links of an index page, and whether the page is surely whole."""
+        response = self._get(connection, url)
         with closing(read_response(connection.filesystem, response, str(url), 0)) as reply:
-            Links().feed(page := b"".join(reply.pieces).decode(errors="replace"))
-        if not names and not re.search("Index of|Directory listing", page):  # It must not pass for an empty input.
+            page = b"".join(reply.pieces).decode(errors="replace")
+        links = _links_in(page, str(response.url.with_query(None)))
+        if not links and not re.search("Index of|Directory listing", page):  # It must not pass for an empty input.
             raise InputError("the page is no index of files", str(url), None, "Name the files")
-        return names
+        return links, reply.marks_end
 
     def _fetch(self, connection: Connection, url: urls.Url, start: int, end: int) -> Reply:
         headers = {} if end == END else {"Range": f"bytes={start}-{end - 1}"}
@@ -100,9 +102,27 @@ class HttpStore(RemoteStore):
     def _reply(self, connection: Connection, url: urls.Url, response: Any, start: int) -> Reply:
         if response.status == 416 or response.status == 206 and _content_range(response)[1] is None:
             # The range is past the end, or the size is left out. Only an answer for the whole file tells more.
-            connection.filesystem.loop.call_soon_threadsafe(response.close)
+            discard(connection.filesystem, response)
             response = self._get(connection, url)
         return read_response(connection.filesystem, response, str(url), start)
+
+
+def _links_in(page: str, address: str) -> dict[str, str]:
+    """The names that a page links to in its own directory, each with one spelling of its link."""
+    from html.parser import HTMLParser
+
+    decoded = partial(unquote, errors="surrogateescape")
+    links: dict[str, str] = {}
+
+    class Links(HTMLParser):
+        def handle_starttag(self, tag: str, attributes: list[tuple[str, str | None]]) -> None:
+            link = urljoin(address, dict(attributes).get("href") or "")
+            match = re.fullmatch("([^?#]*/)([^/?#]+/?)", link)
+            if tag == "a" and match and decoded(match[1]) == decoded(address):
+                links.setdefault(decoded(match[2].rstrip("/")), match[2])
+
+    Links().feed(page)
+    return links
 
 
 async def _new_session(**options: Any) -> Any:
@@ -110,7 +130,6 @@ async def _new_session(**options: Any) -> Any:
     import aiohttp
 
     options.setdefault("timeout", aiohttp.ClientTimeout(sock_connect=TIMEOUT, sock_read=TIMEOUT))
-    options.setdefault("read_bufsize", 1 << 20)
     if "connector" not in options:
         options["connector"] = aiohttp.TCPConnector(limit=0)  # A reader that stands still keeps a connection.
     return aiohttp.ClientSession(**{**options, "auto_decompress": False})

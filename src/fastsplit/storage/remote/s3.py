@@ -1,11 +1,13 @@
 """S3, through the client that s3fs sets up. s3fs's own `cat_file` would not tell which version it read."""
 
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from fastsplit.storage import urls
 from fastsplit.storage.remote.failures import PassingError, give_up
 from fastsplit.storage.remote.http import read_response
-from fastsplit.storage.remote.loop import shared_filesystem
+from fastsplit.storage.remote.loop import run, shared_filesystem
 from fastsplit.storage.remote.reply import Reply, Version
 from fastsplit.storage.remote.store import Connection, RemoteStore, file_status, join
 from fastsplit.storage.store import FileStatus, Kind
@@ -16,8 +18,6 @@ class S3Store(RemoteStore):
     extra = "s3"
 
     def _connect(self, url: urls.Url) -> Connection:
-        from urllib.parse import unquote
-
         import fsspec
 
         options = dict(self._options)
@@ -28,7 +28,9 @@ class S3Store(RemoteStore):
             filesystem = fsspec.filesystem("s3", **options, skip_instance_cache=True)
             # A reader that stands still keeps a connection, so with any limit a merge of many could wait for ever.
             filesystem.config_kwargs = {"max_pool_connections": 0, **filesystem.config_kwargs}
-            filesystem.connect()  # Now, since threads that raced to do so would each make a client.
+            run(
+                filesystem, filesystem.set_session()
+            )  # Now, since threads that raced to do so would each make a client.
             return filesystem
 
         return Connection(shared_filesystem(("s3", options), create), "")
@@ -38,21 +40,20 @@ class S3Store(RemoteStore):
         give_up(error)
 
     def _status(self, connection: Connection, url: urls.Url) -> FileStatus:
-        file = None
-        if url.path[-1:] not in ("", "/"):
-            try:
-                head = _call(connection, "head_object", url, **_key(url))
-                file = file_status(str(url), _version(head["ContentLength"], head))
-            except FileNotFoundError:
-                pass
-        # Some tools mark a directory with an empty object of the same name.
-        if file is None or file.size == 0:
-            page = _call(connection, "list_objects_v2", url, Prefix=_prefix(url), MaxKeys=1)
-            if page.get("Contents") or not _prefix(url):
-                return FileStatus(str(url), 0, None, Kind.DIRECTORY)
-        if file is None:
-            raise FileNotFoundError
-        return file
+        directory = FileStatus(str(url), 0, None, Kind.DIRECTORY)
+        try:
+            if url.path[-1:] in ("", "/"):
+                raise FileNotFoundError
+            head = _call(connection, "head_object", url, **_key(url))
+        except (FileNotFoundError, PermissionError):  # A policy for "logs/*" refuses any word of "logs".
+            if _has_children(connection, url):
+                return directory
+            raise
+        with suppress(PermissionError):  # The right to read an object brings none to list.
+            # Some tools mark a directory with an empty object of the same name.
+            if head["ContentLength"] == 0 and _has_children(connection, url):
+                return directory
+        return file_status(str(url), _version(head["ContentLength"], head))
 
     def _children(self, connection: Connection, url: urls.Url) -> list[tuple[str, FileStatus]]:
         """s3fs's `ls` cannot reach keys with two slashes in a row, which would drop their records unseen."""
@@ -82,7 +83,13 @@ class S3Store(RemoteStore):
 
 def _call(connection: Connection, method: str, url: urls.Url, **arguments: Any) -> Any:
     filesystem = connection.filesystem
-    return filesystem.call_s3(method, Bucket=url.host, **arguments, **filesystem.req_kw)
+    return run(filesystem, filesystem._call_s3(method, Bucket=url.host, **arguments, **filesystem.req_kw))
+
+
+def _has_children(connection: Connection, url: urls.Url) -> bool:
+    """A bucket counts as having some. A page may be empty and yet not the last."""
+    page = _call(connection, "list_objects_v2", url, Prefix=_prefix(url), MaxKeys=1)
+    return bool(page.get("Contents") or page.get("IsTruncated")) or not _prefix(url)
 
 
 def _key(url: urls.Url) -> dict[str, str]:

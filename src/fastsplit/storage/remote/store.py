@@ -21,6 +21,8 @@ from fastsplit.storage.streams import READ_SIZE
 
 T = TypeVar("T")
 
+LARGEST_CUT_MEMBER = 16 << 20
+
 # What fsspec's file systems call the thing that changes with a file's content, best first.
 _TAGS = ("ETag", "etag", "generation", "sha", "hex", "CRC", "mtime", "modify", "last_modified", "updated", "created")
 
@@ -162,8 +164,10 @@ class RemoteStore(Store):
         tag = next((info[name] for name in _TAGS if info.get(name) is not None), "")
         # One file system can give a time or an ETag in one form when it lists, and in another for one file.
         tag = str(tag.timestamp() if isinstance(tag, datetime) else tag).strip('"')
-        size = info.get("size")
-        return file_status(path, Version(None, tag, False) if size is None else Version(int(size), tag))
+        if (size := info.get("size")) is None:
+            return file_status(path, Version(None, tag, False))
+        # zipfile reads a member from its top to reach any offset, so ranges of a large one would take quadratic time.
+        return file_status(path, Version(int(size), tag, "compress_type" not in info or size <= LARGEST_CUT_MEMBER))
 
     def _version(self, connection: Connection, url: urls.Url) -> Version:
         status = self._status(connection, url)

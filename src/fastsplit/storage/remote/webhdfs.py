@@ -1,17 +1,21 @@
 """HDFS through its REST API, which adds block sizes and locations to what fsspec gives."""
 
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from fastsplit.storage import urls
+from fastsplit.storage.ahead import Job, run_ahead
 from fastsplit.storage.remote.failures import http_error
 from fastsplit.storage.remote.http import TIMEOUT
 from fastsplit.storage.remote.reply import Reply, Version
 from fastsplit.storage.remote.store import Connection, RemoteStore
 from fastsplit.storage.store import BlockLocation, FileStatus
 from fastsplit.storage.streams import READ_SIZE
+
+T = TypeVar("T")
 
 LOCATED_SIZE = 8 << 20  # Locations take a request for each file. Below this size they would not repay it.
 
@@ -24,6 +28,16 @@ class WebHdfsStore(RemoteStore):
         session = connection.filesystem.session
         session.request = partial(session.request, timeout=TIMEOUT)  # fsspec sets none.
         return connection._replace(turn=nullcontext())
+
+    def _ask(self, request: Callable[..., T], path: str, *arguments: Any) -> T:
+        """The main thread must not wait on a socket, where it would miss a Ctrl-C that another thread received."""
+        ask = super()._ask
+        if threading.current_thread() is not threading.main_thread():
+            return ask(request, path, *arguments)
+        (answer,) = run_ahead(
+            iter([Job(ask(request, each, *arguments) for each in [path])]), 2, lambda _: 0, wait=False
+        )
+        return answer
 
     def _describe(self, path: str, info: Mapping[str, Any]) -> FileStatus:
         status = super()._describe(path, {**info, "mtime": f"{info.get('fileId', '')}@{info['modificationTime']}"})
