@@ -8,7 +8,9 @@ from setuptools import Extension, setup
 
 KERNELS = Path("src/fastsplit/_kernels")
 # The compiler heeds the last of two flags, and CFLAGS come first, so overrides have a variable of their own.
-FLAGS = ["-O3", "-g0", "-Wno-deprecated-declarations", *os.environ.get("FASTSPLIT_CFLAGS", "").split()]
+OVERRIDES = os.environ.get("FASTSPLIT_CFLAGS", "").split()
+# Cython's error handling makes small functions look large, so the limit on inlining is raised.
+FLAGS = ["-O3", "-g0", "-finline-limit=2000", "-Wno-deprecated-declarations", *OVERRIDES]
 
 extensions = [
     Extension(

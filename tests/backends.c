@@ -6,7 +6,8 @@
 
 static int agrees(const fs_backend *backend, const uint8_t *bytes, size_t blocks, uint8_t wanted) {
     uint64_t matches[FS_COUNT_BLOCKS], ends[FS_COUNT_BLOCKS];
-    int by_match = backend->match(bytes, blocks, wanted, matches), by_ends = backend->line_ends(bytes, blocks, ends);
+    int by_match = backend->match(bytes, blocks, wanted, matches, bytes);
+    int by_ends = backend->line_ends(bytes, blocks, ends, bytes);
     int non_ascii = 0, lfs = 0, crs = 0;
     for (size_t i = 0; i < 64 * blocks; i++) {
         if ((matches[i / 64] >> i % 64 & 1) != (bytes[i] == wanted)) return 0;

@@ -1,15 +1,16 @@
 """The cursor, a reader's place in its records, and the iterators that a user's `for` loop calls."""
 
 cimport cython
-from cpython.long cimport PyLong_FromLongLong
-from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_SET_ITEM
+from cpython.long cimport PyLong_CheckExact
+from cpython.ref cimport Py_XDECREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_Pack
 from libc.stdint cimport int64_t
 from posix.types cimport pid_t
 from posix.unistd cimport getpid
 
 from fastsplit._kernels.scanner cimport Scanner
-from fastsplit._kernels.window cimport Window, after_separator, field, key_end, record_position, record_value
+from fastsplit._kernels.text cimport adopt, new_reference
+from fastsplit._kernels.window cimport Window, after_separator, key_end, new_field, new_record_value, record_position
 
 from fastsplit.errors import ReaderStateError
 
@@ -18,6 +19,8 @@ cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(object)
     void PyObject_GC_Track(void*)
     Py_ssize_t Py_SIZE(PyObject*)
+    void PyTuple_SET_ITEM(object, Py_ssize_t, PyObject*)
+    PyObject* new_int "PyLong_FromLongLong"(long long) except NULL
 
     const int PyLong_SHIFT, PyLong_MASK
     ctypedef struct PyLongObject:
@@ -171,68 +174,71 @@ cdef class Values(Records):
     """Yields each record's value."""
 
     def __next__(self):
-        cdef Cursor cursor = self.cursor
-        if cursor.index >= cursor.limit and not cursor.move(TO_WINDOW):
+        if self.cursor.index >= self.cursor.limit and not self.cursor.move(TO_WINDOW):
             raise StopIteration
-        value = record_value(cursor.window, cursor.index)
-        cursor.index += 1
-        return value
+        cdef Window window = self.cursor.window
+        cdef PyObject* value = new_record_value(window, self.cursor.index)
+        self.cursor.index += 1
+        return adopt(value)
 
 
 @cython.final
 cdef class Pairs(Records):
-    """Yields `(key, value)` for each record."""
+    """Yields `(key, value)` for each record.
 
-    cdef tuple older, newer
+    As `enumerate` does, it refills a tuple that the loop has let go of. A loop variable holds one, so there are two.
+    """
+
+    cdef tuple even, odd
 
     def __cinit__(self, *_):
-        self.older, self.newer = tuple([None, None]), tuple([None, None])
+        self.even, self.odd = blank_pair(), blank_pair()
 
     def __next__(self):
-        cdef Cursor cursor = self.cursor
-        if cursor.index >= cursor.limit and not cursor.move(TO_WINDOW):
+        if self.cursor.index >= self.cursor.limit and not self.cursor.move(TO_WINDOW):
             raise StopIteration
-        cdef Window window = cursor.window
-        cdef Py_ssize_t record = cursor.index, start = window.starts[record], end
+        cdef Window window = self.cursor.window
+        cdef Py_ssize_t record = self.cursor.index, start = window.starts[record], end
+        pair = self.odd if record & 1 else self.even
+        if (<PyObject*>pair).ob_refcnt > 2:
+            pair = blank_pair()
+            if record & 1:
+                self.odd = pair
+            else:
+                self.even = pair
         if window.separator is not None:
             end = key_end(window, record)
-            key = field(window, record, start, end)
+            refill(pair, 0, new_field(window, record, start, end))
             start = after_separator(window, record, end)
         elif window.key is not None:
-            key = window.key
-        else:
-            key = position_key(self.older, record_position(window, record))
-        value = field(window, record, start, window.ends[record])
-        cursor.index += 1
-
-        # As `enumerate` does, refill a tuple that the loop has let go of. A loop variable holds the newer one.
-        pair = self.older
-        self.older = self.newer
-        if (<PyObject*>pair).ob_refcnt == 1:
-            refill(pair, 0, key)
-            refill(pair, 1, value)
-            if window.key is not None and not PyObject_GC_IsTracked(pair):
+            refill(pair, 0, new_reference(window.key))
+            if not PyObject_GC_IsTracked(pair):
                 PyObject_GC_Track(<void*>pair)
         else:
-            pair = key, value
-        self.newer = pair
+            refill_position(pair, record_position(window, record))
+        refill(pair, 1, new_field(window, record, start, window.ends[record]))
+        self.cursor.index += 1
         return pair
 
 
-cdef inline object position_key(tuple spare, int64_t position):
-    """`position` as an int: the key of the `spare` pair, refilled, if no one else has it and it is as wide."""
-    cdef PyObject* key = PyTuple_GET_ITEM(spare, 0)
-    cdef Py_ssize_t i, digits = 1 + (position >> PyLong_SHIFT > 0)
-    cdef bint is_free = (<PyObject*>spare).ob_refcnt == 1 and key.ob_refcnt == 1 and type(<object>key) is int
-    if not (is_free and 0 < position < (<int64_t>1) << 2 * PyLong_SHIFT and Py_SIZE(key) == digits):
-        return PyLong_FromLongLong(position)
-    for i in range(digits):
-        (<PyLongObject*>key).ob_digit[i] = position >> i * PyLong_SHIFT & PyLong_MASK
-    return <object>key
+cdef inline tuple blank_pair():
+    return PyTuple_Pack(2, <PyObject*>None, <PyObject*>None)  # A literal would be a shared constant.
 
 
-cdef inline void refill(tuple pair, Py_ssize_t slot, object item):
+cdef inline int refill_position(tuple pair, int64_t position) except -1:
+    """Make `position` the key. The old one is refilled too, if no one else has it and it is as wide."""
+    cdef PyObject* key = PyTuple_GET_ITEM(pair, 0)
+    cdef Py_ssize_t digits = 1 + (position >> PyLong_SHIFT > 0)
+    cdef bint is_free = key.ob_refcnt == 1 and PyLong_CheckExact(<object>key)
+    if is_free and 0 < position < (<int64_t>1) << 2 * PyLong_SHIFT and Py_SIZE(key) == digits:
+        (<PyLongObject*>key).ob_digit[digits - 1] = position >> PyLong_SHIFT
+        (<PyLongObject*>key).ob_digit[0] = position & PyLong_MASK
+    else:
+        refill(pair, 0, new_int(position))
+    return 0
+
+
+cdef inline void refill(tuple pair, Py_ssize_t slot, PyObject* new_item):
     cdef PyObject* old = PyTuple_GET_ITEM(pair, slot)
-    Py_INCREF(item)
-    PyTuple_SET_ITEM(pair, slot, item)
-    Py_DECREF(<object>old)
+    PyTuple_SET_ITEM(pair, slot, new_item)
+    Py_XDECREF(old)

@@ -38,8 +38,7 @@ cdef class LineMatcher:
         else:
             if self.prefix_decides:
                 return True
-        text = make_value(self.decoder, line, length, is_ascii)
-        return self.match(self.decoder.decode(line, length) if text is None else text) is not None
+        return self.match(make_value(self.decoder, line, length, is_ascii)) is not None
 
 
 @cython.final

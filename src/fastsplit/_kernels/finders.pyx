@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fastsplit._kernels.scanner cimport STRIP_BLOCKS, append_bits, end_record
-from fastsplit._kernels.simd cimport COUNT_BLOCKS, Backend, load_word, low_bits, lowest_bit, popcount
+from fastsplit._kernels.scanner cimport STRIP, STRIP_BLOCKS, append_bits, end_record
+from fastsplit._kernels.simd cimport COUNT_BLOCKS, Backend, load_word, low_bits, lowest_bit, popcount, prefetch
 from fastsplit._kernels.window cimport record_position
 
 from fastsplit.errors import TruncatedRecordError
@@ -29,7 +29,7 @@ cdef class LineFinder(Finder):
         """
         cdef Py_ssize_t length = window.size - self.scanned - (window.data[window.size - 1] == CR)
         cdef Py_ssize_t blocks = (length + 63) // 64
-        if self.backend.line_ends(window.data + self.scanned, blocks, masks):
+        if self.backend.line_ends(window.data + self.scanned, blocks, masks, self.upcoming):
             window.is_ascii = False
         if blocks:
             masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
@@ -75,8 +75,14 @@ cdef class LineFinder(Finder):
 
 
 cdef inline int64_t* collect(int64_t* out, const uint64_t* masks, Py_ssize_t length, int64_t base) nogil:
-    cdef Py_ssize_t i
-    for i in range((length + 63) // 64):
+    cdef Py_ssize_t i, blocks = (length + 63) // 64
+    cdef uint64_t a, b, c, d
+    for i in range(0, blocks - 3, 4):
+        a, b, c, d = masks[i], masks[i + 1], masks[i + 2], masks[i + 3]
+        if a | b | c | d:  # Within a long record there is nothing to do.
+            out = append_bits(append_bits(out, a, base + 64 * i), b, base + 64 * i + 64)
+            out = append_bits(append_bits(out, c, base + 64 * i + 128), d, base + 64 * i + 192)
+    for i in range(blocks & ~3, blocks):
         out = append_bits(out, masks[i], base + 64 * i)
     return out
 
@@ -92,8 +98,8 @@ cdef Py_ssize_t count_lines(const Backend* backend, const uint8_t* data, Py_ssiz
         found = -1 if saw_cr else backend.count_lf(data + done, blocks)
         if found < 0:
             found, saw_cr = 0, True
-            backend.line_ends(data + done, blocks, ends)
-            backend.match(data + done, blocks, CR, crs)
+            backend.line_ends(data + done, blocks, ends, data + done + STRIP)
+            backend.match(data + done, blocks, CR, crs, data + done + STRIP)
             for i in range(blocks):
                 # bytes    a CR LF b LF
                 # counted  .  1  . .  1    An LF after a CR is dropped, so that CRLF counts once.
@@ -112,7 +118,7 @@ cdef Py_ssize_t count_bytes(const Backend* backend, const uint8_t* data, Py_ssiz
     cdef Py_ssize_t i, blocks, done = 0, total = 0
     while length - done >= 64:
         blocks = min((length - done) // 64, <Py_ssize_t>COUNT_BLOCKS)
-        backend.match(data + done, blocks, byte, masks)
+        backend.match(data + done, blocks, byte, masks, data + done + STRIP)
         for i in range(blocks):
             total += popcount(masks[i])
         done += 64 * blocks
@@ -156,7 +162,7 @@ cdef class DelimiterFinder(Finder):
         if length <= 0:
             window.is_ascii = False
             return
-        non_ascii = self.backend.match(data + self.scanned, blocks, self.needle[0], masks)
+        non_ascii = self.backend.match(data + self.scanned, blocks, self.needle[0], masks, self.upcoming)
         masks[blocks - 1] &= low_bits(length - 64 * (blocks - 1))
         if width == 1:
             window.count = collect(ends + count, masks, length, self.scanned) - ends
@@ -168,7 +174,7 @@ cdef class DelimiterFinder(Finder):
         else:
             # A candidate has the right first and last bytes; only those are compared in full.
             last = self.needle[width - 1]
-            non_ascii |= self.backend.match(data + self.scanned + width - 1, blocks, last, lasts)
+            non_ascii |= self.backend.match(data + self.scanned + width - 1, blocks, last, lasts, self.upcoming)
             for i in range(blocks):
                 mask, base = masks[i] & lasts[i], self.scanned + 64 * i
                 while mask:
@@ -229,7 +235,9 @@ cdef class FixedFinder(Finder):
         self.drops_bom = False
 
     cdef void find(self, Window window) nogil:
-        cdef Py_ssize_t end = window.starts[window.count] + self.length
+        cdef Py_ssize_t line, end = window.starts[window.count] + self.length
+        for line in range(0, STRIP, 64):
+            prefetch(self.upcoming + line)
         while end <= window.size:
             end_record(window, end, end)
             end += self.length

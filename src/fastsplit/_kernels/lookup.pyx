@@ -141,8 +141,7 @@ cdef class Table:
             return None
         if self.separator is not None:
             skip = length - len(record[skip:length].partition(self.separator)[2])
-        value = make_value(self.decoder, record + skip, length - skip, False)
-        return self.decoder.decode(record + skip, length - skip) if value is None else value
+        return make_value(self.decoder, record + skip, length - skip, False)
 
     cdef object mapped_value(self, int64_t number):
         """The value of a record, or None unless its file is mapped and all is well."""

@@ -61,9 +61,9 @@ cdef class RowFinder(LineFinder):
         blocks = (length + 63) // 64
         if blocks == 0:
             return
-        self.backend.match(window.data + self.scanned, blocks, self.quote, events)
+        self.backend.match(window.data + self.scanned, blocks, self.quote, events, self.upcoming)
         if self.escape >= 0:
-            self.backend.match(window.data + self.scanned, blocks, self.escape, escapes)
+            self.backend.match(window.data + self.scanned, blocks, self.escape, escapes, self.upcoming)
             for i in range(blocks):
                 events[i] |= escapes[i]
         events[blocks - 1] &= low_bits(length - 64 * (blocks - 1))

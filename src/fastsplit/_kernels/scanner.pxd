@@ -22,6 +22,7 @@ cdef class Rules:
 cdef class Finder:
     cdef const Backend* backend
     cdef Py_ssize_t scanned  # No delimiter that has yet to be found begins before this offset.
+    cdef const uint8_t* upcoming  # The next strip, to prefetch: the hardware stops looking ahead at each page's end.
     cdef bint drops_bom
     cdef bint drops_empty
 
@@ -71,15 +72,12 @@ cdef class Scanner:
 
 
 cdef inline int64_t* append_bits(int64_t* out, uint64_t mask, int64_t base) nogil:
-    """Write `base` plus the index of each set bit. May write one slot more than it keeps."""
+    """Write `base` plus the index of each set bit. May write two slots more than it keeps."""
     # Most blocks end up to two records. Taking those without a branch saves a misprediction a record.
-    cdef uint64_t top = (<uint64_t>1) << 63
-    out[0] = base + lowest_bit(mask | top)
-    out += mask != 0
-    mask &= mask - 1
-    out[0] = base + lowest_bit(mask | top)
-    out += mask != 0
-    mask &= mask - 1
+    cdef uint64_t top = (<uint64_t>1) << 63, rest = mask & mask - 1
+    out[0], out[1] = base + lowest_bit(mask | top), base + lowest_bit(rest | top)
+    out += (mask != 0) + (rest != 0)
+    mask = rest & rest - 1
     while mask:
         out[0] = base + lowest_bit(mask)
         out += 1

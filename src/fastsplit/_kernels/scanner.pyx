@@ -15,8 +15,9 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsplit._kernels.maps cimport run_on
-from fastsplit._kernels.simd cimport chosen_backend, prefetch
-from fastsplit._kernels.window cimport PADDING, field, record_position
+from fastsplit._kernels.simd cimport chosen_backend
+from fastsplit._kernels.text cimport adopt
+from fastsplit._kernels.window cimport PADDING, new_field, record_position
 
 from fastsplit.errors import RecordTooLongError
 
@@ -88,7 +89,7 @@ cdef struct Fill:
 
 cdef void copy_and_find(void* argument) nogil:
     cdef Fill* job = <Fill*>argument
-    cdef Py_ssize_t line, step, done = 0
+    cdef Py_ssize_t step, done = 0
     while done < job.length:
         step = min(<Py_ssize_t>STRIP, job.length - done)
         if not (<Window>job.window).reserve_records(step + 1):
@@ -96,8 +97,7 @@ cdef void copy_and_find(void* argument) nogil:
             return
         append(<Window>job.window, job.source + done, step)
         done += step
-        for line in range(0, STRIP, 64):  # The hardware stops looking ahead at each page's end.
-            prefetch(job.source + done + line)
+        (<Finder>job.finder).upcoming = job.source + done
         (<Finder>job.finder).find(<Window>job.window)
 
 
@@ -169,7 +169,7 @@ cdef class Scanner:
             if self.discarding or window.ends[0] - window.starts[0] > self.rules.max_length:
                 raise self.too_long(0)
             if window.ends[0] > window.starts[0]:
-                value = field(window, 0, window.starts[0], window.ends[0])
+                value = adopt(new_field(window, 0, window.starts[0], window.ends[0]))
                 taken = value, window.data[window.starts[0]:window.starts[1]]
             window.drop(1)
         return taken

@@ -2,6 +2,7 @@
  *
  * The first three read exactly `64 * blocks` bytes. Nothing needs alignment.
  *   match      sets bit i of masks[b] if byte 64 * b + i equals `wanted`. Returns whether any byte is not ASCII.
+ *              Meanwhile it fetches as many bytes from `ahead`, which need not be valid, into the cache.
  *   line_ends  does the same for bytes that are CR or LF.
  *   count_lf   returns how many bytes are LF, or -1 if any is CR. blocks <= FS_COUNT_BLOCKS.
  *   select     copies units[i] to `out` where keep[i] is 1 and not 0, and returns how many that is.
@@ -18,19 +19,21 @@ enum { FS_COUNT_BLOCKS = 63 }; /* Four matches a block must fit an 8-bit lane. *
 
 typedef struct {
     const char *name;
-    int (*match)(const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks);
-    int (*line_ends)(const uint8_t *bytes, size_t blocks, uint64_t *masks);
+    int (*match)(const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks, const uint8_t *ahead);
+    int (*line_ends)(const uint8_t *bytes, size_t blocks, uint64_t *masks, const uint8_t *ahead);
     int (*count_lf)(const uint8_t *bytes, size_t blocks);
     size_t (*select)(const uint16_t *units, const uint8_t *keep, size_t length, uint16_t *out);
 } fs_backend;
 
 /* A back end supplies fs_masks_NAME, for two wanted bytes, fs_count_lf_NAME and fs_select_NAME. */
-#define FS_ENTRY_POINTS(name, attributes)                                                                        \
-    attributes static int fs_match_##name(const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks) { \
-        return fs_masks_##name(bytes, blocks, wanted, wanted, masks);                                            \
-    }                                                                                                            \
-    attributes static int fs_line_ends_##name(const uint8_t *bytes, size_t blocks, uint64_t *masks) {            \
-        return fs_masks_##name(bytes, blocks, '\n', '\r', masks);                                                \
+#define FS_ENTRY_POINTS(name, attributes)                                                             \
+    attributes static int fs_match_##name(                                                            \
+        const uint8_t *bytes, size_t blocks, uint8_t wanted, uint64_t *masks, const uint8_t *ahead) { \
+        return fs_masks_##name(bytes, blocks, wanted, wanted, masks, ahead);                          \
+    }                                                                                                 \
+    attributes static int fs_line_ends_##name(                                                        \
+        const uint8_t *bytes, size_t blocks, uint64_t *masks, const uint8_t *ahead) {                 \
+        return fs_masks_##name(bytes, blocks, '\n', '\r', masks, ahead);                              \
     }
 #define FS_BACKEND(name) {#name, fs_match_##name, fs_line_ends_##name, fs_count_lf_##name, fs_select_##name}
 #define FS_INLINE static inline __attribute__((always_inline))
@@ -55,7 +58,8 @@ FS_INLINE uint64_t fs_word_equals(uint64_t word, uint8_t byte) {
     return ~(((differs & low7) + low7) | differs) >> 7 & FS_ONES;
 }
 
-FS_INLINE int fs_masks_portable(const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks) {
+FS_INLINE int fs_masks_portable(
+    const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks, const uint8_t *ahead) {
     uint64_t all = 0;
     for (size_t b = 0; b < blocks; b++) {
         uint64_t mask = 0;
@@ -65,6 +69,7 @@ FS_INLINE int fs_masks_portable(const uint8_t *bytes, size_t blocks, uint8_t x, 
             all |= word;
         }
         masks[b] = mask;
+        __builtin_prefetch(ahead + 64 * b);
     }
     return (all & FS_ONES * 0x80) != 0;
 }
@@ -112,7 +117,8 @@ FS_INLINE uint8x16_t fs_lanes_equal(uint8x16_t lanes, uint8_t x, uint8_t y) {
     return x == y ? vceqq_u8(lanes, vdupq_n_u8(x)) : vqtbl1q_u8(line_ends, lanes);
 }
 
-FS_INLINE int fs_masks_neon(const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks) {
+FS_INLINE int fs_masks_neon(
+    const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks, const uint8_t *ahead) {
     /* NEON has no movemask: keep one bit of each lane, then add neighbours until 8 bytes are left. */
     const uint8x16_t bit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
     uint8x16_t all = vdupq_n_u8(0);
@@ -122,6 +128,7 @@ FS_INLINE int fs_masks_neon(const uint8_t *bytes, size_t blocks, uint8_t x, uint
                                     vpaddq_u8(fs_lanes_equal(c, x, y) & bit, fs_lanes_equal(d, x, y) & bit));
         vst1_u8((uint8_t *)(masks + i), vget_low_u8(vpaddq_u8(sums, sums)));
         all = vmaxq_u8(all, vmaxq_u8(a | b, c | d)); /* Unlike a fourth OR, this is not made into one long chain. */
+        __builtin_prefetch(ahead + 64 * i);
     }
     return vmaxvq_u8(all) >> 7;
 }
@@ -152,7 +159,7 @@ FS_ENTRY_POINTS(neon, )
 /* SSE2 and AVX2 differ only in width, and so in the prefix (P) and suffix (S) of their intrinsics. */
 #define FS_X86_BACKEND(name, vector, P, S)                                                                  \
     __attribute__((target(#name))) FS_INLINE int fs_masks_##name(                                           \
-        const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks) {                       \
+        const uint8_t *bytes, size_t blocks, uint8_t x, uint8_t y, uint64_t *masks, const uint8_t *ahead) { \
         const vector xs = P##set1_epi8((char)x), ys = P##set1_epi8((char)y);                                \
         vector all = P##setzero_##S();                                                                      \
         for (size_t b = 0; b < blocks; b++, bytes += 64) {                                                  \
@@ -164,6 +171,7 @@ FS_ENTRY_POINTS(neon, )
                 all = P##or_##S(all, lanes);                                                                \
             }                                                                                               \
             masks[b] = mask;                                                                                \
+            __builtin_prefetch(ahead + 64 * b);                                                             \
         }                                                                                                   \
         return P##movemask_epi8(all) != 0;                                                                  \
     }                                                                                                       \

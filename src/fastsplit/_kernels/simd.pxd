@@ -7,8 +7,8 @@ cdef extern from "simd.h" nogil:
 
     ctypedef struct Backend "fs_backend":
         const char* name
-        int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint64_t* masks) nogil
-        int (*line_ends)(const uint8_t*, size_t blocks, uint64_t* masks) nogil
+        int (*match)(const uint8_t*, size_t blocks, uint8_t wanted, uint64_t* masks, const uint8_t* ahead) nogil
+        int (*line_ends)(const uint8_t*, size_t blocks, uint64_t* masks, const uint8_t* ahead) nogil
         int (*count_lf)(const uint8_t*, size_t blocks) nogil
         size_t (*select)(const uint16_t* units, const uint8_t* keep, size_t length, uint16_t* out) nogil
 

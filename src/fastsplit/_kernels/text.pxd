@@ -1,5 +1,5 @@
 cimport cython
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
@@ -7,8 +7,10 @@ from fastsplit._kernels.unicode cimport ASCII, BYTES, FORMS, LATIN_1, UCS_2, UCS
 
 
 cdef extern from "Python.h":
-    object PyUnicode_New(Py_ssize_t length, Py_UCS4 widest)
-    object PyBytes_FromStringAndSize(const char* data, Py_ssize_t length)
+    PyObject* new_reference "Py_NewRef"(object value)
+    object adopt "(PyObject*)"(PyObject* new_reference)
+    PyObject* new_text "PyUnicode_New"(Py_ssize_t length, Py_UCS4 widest) except NULL
+    PyObject* new_bytes "PyBytes_FromStringAndSize"(const char* data, Py_ssize_t length) except NULL
     char* PyBytes_AS_STRING(PyObject* value)
     void Py_SET_SIZE(PyObject* value, Py_ssize_t length)
 
@@ -41,14 +43,17 @@ cdef class Decoder:
     cdef PyObject* recent[<int>FORMS][CLASSES][RING]
     cdef size_t turn
 
-    cdef object decode_valid(self, const uint8_t* data, Py_ssize_t length)
+    cdef PyObject* decode_valid(self, const uint8_t* data, Py_ssize_t length) except? NULL
     cdef object decode(self, const uint8_t* data, Py_ssize_t length)
 
 
-cdef inline object make_value(Decoder decoder, const uint8_t* data, Py_ssize_t length, bint is_ascii):
+# What runs for each record returns a bare new reference. Were it an `object`, Cython would count references to
+# it at every step, each waiting on the one before, and that costs as much as filling it.
+
+cdef inline PyObject* quick_value(Decoder decoder, const uint8_t* data, Py_ssize_t length, bint is_ascii) except? NULL:
     """`length` bytes as `bytes` or `str`. `is_ascii` promises that none has its high bit set.
 
-    `GRAIN` bytes past them must be readable. None means that only `decoder.decode` can make the text.
+    `GRAIN` bytes past them must be readable. NULL with no error means that only `decoder.decode` can make the text.
     """
     if decoder.encoding is None:
         return copied(decoder, data, length, BYTES)
@@ -57,7 +62,13 @@ cdef inline object make_value(Decoder decoder, const uint8_t* data, Py_ssize_t l
     return decoder.decode_valid(data, length)
 
 
-cdef inline object copied(Decoder decoder, const void* data, Py_ssize_t length, Form form):
+cdef inline object make_value(Decoder decoder, const uint8_t* data, Py_ssize_t length, bint is_ascii):
+    """The same as an object, decoded by whatever means it takes."""
+    cdef PyObject* value = quick_value(decoder, data, length, is_ascii)
+    return adopt(value) if value else decoder.decode(data, length)
+
+
+cdef inline PyObject* copied(Decoder decoder, const void* data, Py_ssize_t length, Form form) except NULL:
     """A value of `length` characters or bytes.
 
     Allocating and freeing is half the cost of a short line. So, as `enumerate` does with its tuple, this refills
@@ -68,19 +79,19 @@ cdef inline object copied(Decoder decoder, const void* data, Py_ssize_t length, 
     cdef PyObject** slot
     cdef PyObject* value
     if length == 0:
-        return b"" if form == BYTES else ""
+        return new_reference(b"") if form == BYTES else new_reference("")
     if room > CLASSES * GRAIN:
-        whole = new_value(length, form)
-        memcpy(content(<PyObject*>whole, form), data, size)
-        return whole
+        value = new_value(length, form)
+        memcpy(content(value, form), data, size)
+        return value
     decoder.turn += 1
     slot = &decoder.recent[<int>form][<size_t>size // GRAIN][decoder.turn % RING]
     value = slot[0]
     if value == NULL or value.ob_refcnt > 1 or form != BYTES and is_remembered(<PyCompactUnicodeObject*>value, form):
-        new = new_value((room >> shift) - 1, form)
-        Py_XDECREF(value)
-        Py_INCREF(new)
-        value = slot[0] = <PyObject*>new
+        value = new_value((room >> shift) - 1, form)
+        Py_XDECREF(slot[0])
+        slot[0] = value
+    Py_XINCREF(value)
     copy_grains(content(value, form), <const uint8_t*>data, room)
     memset(content(value, form) + size, 0, 1 << shift)
     if form == BYTES:
@@ -90,13 +101,13 @@ cdef inline object copied(Decoder decoder, const void* data, Py_ssize_t length, 
         (<PyASCIIObject*>value).length, (<PyASCIIObject*>value).hash = length, -1
         if form == UCS_4:
             (<PyCompactUnicodeObject*>value).wstr_length = length
-    return <object>value
+    return value
 
 
-cdef inline object new_value(Py_ssize_t length, Form form):
+cdef inline PyObject* new_value(Py_ssize_t length, Form form) except NULL:
     if form == BYTES:
-        return PyBytes_FromStringAndSize(NULL, length)
-    return PyUnicode_New(length, 0x7f if form == ASCII else 0xff if form == LATIN_1 else 0xffff + (form == UCS_4))
+        return new_bytes(NULL, length)
+    return new_text(length, 0x7f if form == ASCII else 0xff if form == LATIN_1 else 0xffff + (form == UCS_4))
 
 
 cdef inline bint is_remembered(const PyCompactUnicodeObject* text, Form form):

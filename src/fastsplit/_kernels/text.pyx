@@ -44,8 +44,8 @@ cdef class Decoder:
             remedy = 'Pass encoding="utf-16", or read bytes with binary=True'
             raise DecodeError("the file begins with a UTF-16 byte order mark", path, 0, remedy)
 
-    cdef object decode_valid(self, const uint8_t* data, Py_ssize_t length):
-        """The text, or None if it is not plainly valid."""
+    cdef PyObject* decode_valid(self, const uint8_t* data, Py_ssize_t length) except? NULL:
+        """The text, or NULL if it is not plainly valid."""
         cdef Characters text
         if is_ascii(data, length):
             return copied(self, data, length, ASCII)
@@ -53,7 +53,7 @@ cdef class Decoder:
             return copied(self, data, length, LATIN_1)
         if from_utf8(data, length, &text) if self.table is None else from_table(data, length, self.characters, &text):
             return copied(self, text.data, text.count, text.form)
-        return None
+        return NULL
 
     cdef object decode(self, const uint8_t* data, Py_ssize_t length):
         """The text from Python's own codec, which also decides what becomes of errors."""

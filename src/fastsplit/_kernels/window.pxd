@@ -1,9 +1,10 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr, memcmp
 
-from fastsplit._kernels.text cimport Decoder, make_value
+from fastsplit._kernels.text cimport Decoder, new_reference, quick_value
 
 cdef enum:
     PADDING = 128  # Readable bytes past a window's end, so that whole blocks can be loaded.
@@ -55,10 +56,11 @@ cdef inline int64_t record_position(Window window, Py_ssize_t record) except -1:
     return position_at(window, window.starts[record] - (0 if record else window.bom))
 
 
-cdef inline object field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end):
+cdef inline PyObject* new_field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end) except NULL:
     """The bytes from `start` to `end`, which lie in `record`, as a value."""
-    value = make_value(window.decoder, window.data + start, end - start, window.is_ascii)
-    return window.decode(record, start, end) if value is None else value
+    cdef PyObject* decoder = <PyObject*>window.decoder  # Borrowed.
+    cdef PyObject* value = quick_value(<Decoder>decoder, window.data + start, end - start, window.is_ascii)
+    return value if value else new_reference(window.decode(record, start, end))
 
 
 cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):
@@ -87,5 +89,5 @@ cdef inline Py_ssize_t value_start(Window window, Py_ssize_t record):
     return after_separator(window, record, key_end(window, record))
 
 
-cdef inline object record_value(Window window, Py_ssize_t record):
-    return field(window, record, value_start(window, record), window.ends[record])
+cdef inline PyObject* new_record_value(Window window, Py_ssize_t record) except NULL:
+    return new_field(window, record, value_start(window, record), window.ends[record])
