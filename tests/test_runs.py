@@ -210,6 +210,34 @@ def test_what_makes_a_function_the_same_in_another_process():
         assert digests(SCRIPT.replace(old, f"{old[:-1]}9{old[-1]}")) != usual, old
 
 
+def test_the_users_other_modules_and_the_arguments_count(write, tmp_path):
+    script = """
+        import os, random, sys, lib.config
+        from lib.config import helper
+        from fastsplit.jobs.fingerprint import function_digests
+        print(function_digests(lambda: [lib.config.WORD, helper(), sys.argv[1], random.random(), os.path.join]))
+    """
+    source = "WORD, UNUSED = 'ant', 'bee'\ndef helper(): return 'cat'"
+
+    def digests(source, argument="a"):
+        write(source.encode(), "lib/config.py")
+        result = run_python(script, argument, cwd=tmp_path, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"})
+        assert result.stderr == ""
+        return result.stdout
+
+    usual = digests(source)
+    assert digests(source.replace("bee", "x")) == usual
+    assert usual not in (digests(source.replace("ant", "x")), digests(source.replace("cat", "x")), digests(source, "b"))
+
+
+def test_a_change_counts_however_deep_it_lies():
+    def trie(word):
+        return functools.reduce(lambda rest, letter: {letter: rest}, reversed(word), {})
+
+    first, second = (function_digests(finder(trie("a" * 2000 + end))) for end in "bc")
+    assert first != second
+
+
 def test_callables_that_are_not_functions():
     class Finder:
         def __init__(self, word):
@@ -315,7 +343,10 @@ def test_kill_9_at_random_moments(copier, write, out):
     arguments, copy = copier
     data, draw = log_lines(60000), random.Random(0)
     path, kept, kills = write(data), {}, 0
-    while not (out / "_SUCCESS").exists():
+    while kills < 3 or not (out / "_SUCCESS").exists():
+        if (out / "_SUCCESS").exists():  # The run outpaced the test.
+            shutil.rmtree(out)
+            kept = {}
         goal = len(kept) + draw.randrange(25)  # With 0, the kill falls around the saving of the plan.
         with started(*arguments(path, out, draw.randint(1, 3), "8K"), stdout=subprocess.DEVNULL) as process:
             wait_until(lambda: process.poll() is not None or out.exists() and len(parts(out)) >= goal)  # noqa: B023
@@ -328,7 +359,7 @@ def test_kill_9_at_random_moments(copier, write, out):
         assert now.items() >= kept.items()
         kept = now
     last = subprocess.run(arguments(path, out, 2, "8K"), capture_output=True, check=True)
-    assert copy(out, last.stdout) == data and kills > 2
+    assert copy(out, last.stdout) == data
     assert not list(out.glob("_partial*"))
 
 
