@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -216,7 +216,8 @@ def test_a_dead_worker_is_an_error(how, text, die):
         text.map_splits(lambda reader: "035" in reader.values() and die(), **how)
 
 
-def test_a_dead_worker_whose_child_lives_on(forking, text):
+def test_a_dead_worker_whose_child_lives_on(forking, text, monkeypatch):
+    monkeypatch.setattr(processes, "GRACE", 3600)
     reading, writing = os.pipe()
 
     def die(reader):
@@ -256,6 +257,35 @@ def test_workers_end_with_their_caller(text, tmp_path, send, number):
         await_deaths(ids)
         assert process.communicate()[1].count(b"Traceback") == (number == signal.SIGINT)
         assert process.returncode == -number
+
+
+@pytest.mark.parametrize("when", ["before", "after_in_parent"])
+def test_ctrl_c_during_a_fork(text, when):
+    code = f"""
+        import os, signal, sys, fastsplit as fs
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.register_at_fork({when}=lambda: signal.raise_signal(signal.SIGINT))
+        try:
+            fs.TextInputFormat(sys.argv[1]).map_splits(list, 2)
+        except KeyboardInterrupt:
+            os.wait()
+    """
+    assert "No child processes" in run_python(code, text.get_splits()[0].path).stderr
+
+
+def test_the_tasks_of_a_broken_executor_are_left_for_it_to_fail(text):
+    futures = []
+
+    class Breaking(Executor):
+        def submit(self, task):
+            if futures:
+                raise BrokenExecutor
+            futures.append(Future())
+            return futures[0]
+
+    with pytest.raises(fs.WorkerError, match="split 0"):
+        text.map_splits(list, executor=Breaking())
+    futures[0].set_exception(BrokenExecutor())
 
 
 def test_an_error_stops_the_threads_of_an_executor_and_leaves_it_open(text):
@@ -310,9 +340,9 @@ def test_a_large_job_is_not_sent_with_every_task(write):
             return super().submit(task)
 
     text = fs.TextInputFormat(write(b"line\n" * 200), max_split_size=5)
-    with Measuring(2) as executor:
+    with Measuring(1) as executor:  # Of two, either may be the one to take a task that brings the job.
         assert sum(text.map_splits(lambda reader: reader.count() * len(table), executor=executor)) == 200 << 20
-    assert sum(size > 1 << 20 for size in sizes) < 20 and len(sizes) >= 200
+    assert [size > 1 << 20 for size in sizes] == [True] + [False] * 199
 
 
 def test_workers_that_come_late_are_sent_the_job(write):

@@ -94,6 +94,7 @@ def run_on_executor(executor: Executor, job: Job, tasks: Tasks, meter: Meter, de
                 meter.add(split.length)
     except BrokenExecutor as broken:
         unfinished = ", ".join(split_name(*task) for task in list(running.values())[: job.workers]) or "no split"
+        running.clear()  # A process pool is failing them. If it met a cancelled one, it would never stop its workers.
         raise WorkerError(f"a worker of the executor died, with {unfinished} under way") from broken
     finally:
         for future in running:

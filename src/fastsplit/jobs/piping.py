@@ -15,7 +15,7 @@ from fastsplit.readers.reader import RecordReader
 from fastsplit.splits import InputSplit
 from fastsplit.storage.ahead import sharing_cores
 
-GRACE = 2  # Seconds for the other threads to clear up after a failure. One may be stuck on a full pipe.
+GRACE = 0.5  # Seconds for the other threads to clear up after a failure. One may be stuck on a full pipe.
 
 
 class Command(NamedTuple):

@@ -6,10 +6,14 @@ workers from outliving a caller that is killed.
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
@@ -26,7 +30,7 @@ from fastsplit.storage.ahead import TICK
 
 # These keep pools of threads. A forked child has the pool but not its threads, and waits on them for ever.
 UNSAFE_TO_FORK = ("duckdb", "grpc", "jax", "lightgbm", "numba", "polars", "sklearn", "tensorflow", "torch", "xgboost")
-GRACE = 5  # Seconds that a worker may take to exit.
+GRACE = 5  # Seconds that the workers may take to exit.
 
 _START = """
 import sys
@@ -82,7 +86,8 @@ class _Worker:
 
     def status(self, timeout: float | None) -> int | None:
         if isinstance(self._process, BaseProcess):
-            self._process.join(timeout)
+            if self._process.exitcode is None:  # `join` waits on a pipe, which a dead worker's children may hold.
+                self._process.join(timeout)
             return self._process.exitcode
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout)
@@ -102,7 +107,8 @@ def run_on_processes(job: Job, tasks: Tasks, meter: Meter, deliver: Deliver) -> 
     flush_output()
     try:
         for _ in range(min(job.workers, len(tasks))):
-            workers.append(_Worker(job if forks else None, meter.report is not None))
+            with _interrupt_deferred():
+                workers.append(_Worker(job if forks else None, meter.report is not None))
         for worker in workers:
             if not forks:
                 worker.send(pickled)
@@ -120,14 +126,31 @@ def run_on_processes(job: Job, tasks: Tasks, meter: Meter, deliver: Deliver) -> 
                 else:
                     busy.pop(worker.connection).send(b"")
                 deliver(number, message)
+        deadline = time.monotonic() + GRACE
         for worker in workers:
-            worker.status(GRACE)
+            worker.status(max(deadline - time.monotonic(), 0))
     finally:
         for worker in workers:
             worker.kill()
         for worker in workers:
             worker.status(None)
             worker.connection.close()
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C during a fork would be lost in one of Python's fork hooks, or leave a worker that no one knows of."""
+    handler, received = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if received:
+            handler(*received[0])
 
 
 def _with_news(busy: dict[Connection, _Worker]) -> list[_Worker]:
