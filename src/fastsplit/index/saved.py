@@ -4,6 +4,7 @@ import os
 import stat
 import struct
 from binascii import crc32
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -21,9 +22,11 @@ from fastsplit.errors import (
     file_changed,
     input_error,
 )
+from fastsplit.jobs.threads import on_threads
 from fastsplit.readers.fixed import FixedLengthFraming
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.splits import FileSplit
+from fastsplit.storage.ahead import TICK
 from fastsplit.storage.atomic import replacing
 from fastsplit.storage.urls import parse, remote_scheme
 
@@ -51,14 +54,17 @@ class Description(NamedTuple):
 
     def check_unchanged(self) -> None:
         """Raise unless each file is just as it was indexed. Remote ones take a request each, so several go at once."""
-        if not any(remote_scheme(file.path) for file in self.files):
-            for file in self.files:
-                self._check(file)
-            return
-        from concurrent.futures import ThreadPoolExecutor
+        files = iter(self.files)
 
-        with ThreadPoolExecutor(MOST_REQUESTS, "fastsplit") as pool:
-            list(pool.map(self._check, self.files))
+        def check() -> None:
+            for file in files:
+                self._check(file)
+
+        if any(remote_scheme(file.path) for file in self.files):
+            # After a failure or Ctrl-C, no more requests are made, and one that has stalled is not waited for.
+            on_threads(check, min(len(self.files), MOST_REQUESTS), lambda: deque(files, 0).clear(), TICK)
+        else:
+            check()
 
     def _check(self, file: FileSplit) -> None:
         store = self.framing.stores.of(file.path)
