@@ -47,6 +47,12 @@ def test_records_stream_through_a_partition(write):
     assert bag.map_partitions(lambda lines: [next(lines)]).compute(scheduler="sync") == [TEXT.decode().split("\n")[0]]
 
 
+def test_a_bag_can_be_repartitioned_by_size(write):
+    with dask.config.set(scheduler="sync"):
+        bag = to_bag(fs.TextInputFormat(write(TEXT), binary=True)).repartition(partition_size="500KB")
+        assert bag.npartitions > 1 and bag.compute() == TEXT.splitlines()
+
+
 def test_files_are_read_when_the_bag_is_computed_and_errors_keep_their_type(client, write):
     bag = to_bag(fs.TextInputFormat(write(b"old\n")))
     write(b"another\n")

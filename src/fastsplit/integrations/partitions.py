@@ -1,7 +1,7 @@
 """What every engine needs: a plan that can be sent to workers, and a split's records there."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 from fastsplit.errors import ConfigError
@@ -20,9 +20,10 @@ def portable_splits(input_format: InputFormat, num_splits: int | None) -> list[I
 
 def read_split(input_format: InputFormat, split: InputSplit, keys: bool) -> Iterator[Any]:
     """The split's values, or pairs with `keys`. No Python code runs between one record and the next."""
+    # Unlike a generator, this can be copied before it begins, as Dask does to weigh a partition.
+    return chain.from_iterable(chain.from_iterable(starmap(_opened, [(input_format, split, keys)])))
 
-    def opened() -> Iterator[Iterable[Any]]:
-        with input_format.create_record_reader(split) as reader:
-            yield reader if keys else reader.values()
 
-    return chain.from_iterable(opened())
+def _opened(input_format: InputFormat, split: InputSplit, keys: bool) -> Iterator[Iterable[Any]]:
+    with input_format.create_record_reader(split) as reader:
+        yield reader if keys else reader.values()
