@@ -3,7 +3,8 @@
 import multiprocessing
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import fsspec
 import pytest
@@ -31,27 +32,42 @@ class GigabitS3(servers.S3):
             yield piece
 
 
+class DistantS3(servers.S3):
+    """moto with 20 ms added to each request."""
+
+    def _serve(self, environ, start_response):
+        time.sleep(0.02)
+        return super()._serve(environ, start_response)
+
+
 LINKS = {"loopback": servers.S3, "1 Gbit/s": GigabitS3}
 
 
-def serve(link, path, pipe):
-    with LINKS[link]().started() as server:
-        pipe.send((server.put("log.txt", path.read_bytes()), server.options))
+def serve(kind, objects, pipe):
+    with kind().started() as server:
+        pipe.send(([server.put(*each) for each in objects.items()], server.options))
         pipe.recv()
+
+
+@contextmanager
+def served(kind, objects):
+    """The URLs of the objects and the options, on a server that has a process to itself."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=serve, args=(kind, objects, theirs), daemon=True)
+    process.start()
+    theirs.close()
+    yield ours.recv()
+    ours.send("stop")
+    process.join()
 
 
 @pytest.fixture
 def s3_object(inputs, link):
-    """The URL, options and size of log lines on a server that has a process to itself."""
-    path = inputs.records("s3.txt", log_line, size=OBJECT_SIZE)
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(link, path, theirs), daemon=True)
-    process.start()
-    theirs.close()
-    yield *ours.recv(), path.stat().st_size
-    ours.send("stop")
-    process.join()
+    """The URL, options and size of log lines."""
+    data = inputs.records("s3.txt", log_line, size=OBJECT_SIZE).read_bytes()
+    with served(LINKS[link], {"log.txt": data}) as ((url,), options):
+        yield url, options, len(data)
 
 
 def count_errors(lines):
@@ -93,6 +109,42 @@ def test_lines_from_s3(race, s3_object, link):
         "a bare download with boto3": (download, share),
     }
     race("lines from S3, filter and count", f"log, {link}", ours, peers, size)
+
+
+def test_small_objects_from_s3(race, inputs):
+    import boto3
+    from botocore.config import Config
+
+    lines = inputs.records("s3.txt", log_line, size=OBJECT_SIZE).read_bytes().splitlines(keepends=True)
+    objects = {f"logs/{number:03}": b"".join(lines[number * 200 : (number + 1) * 200]) for number in range(500)}
+    with served(DistantS3, objects) as (_, options):
+        filesystem = fsspec.filesystem("s3", **options, config_kwargs={"max_pool_connections": 32})
+        client = boto3.client("s3", **options, config=Config(max_pool_connections=32))
+
+        def ours():
+            return count_errors(fs.read_lines("s3://bucket/logs/", storage_options=options))
+
+        def with_cat():
+            contents = filesystem.cat(filesystem.ls("bucket/logs/", refresh=True))
+            return sum(count_errors(data.decode().splitlines()) for data in contents.values())
+
+        def count_in(entry):
+            return count_errors(
+                client.get_object(Bucket="bucket", Key=entry["Key"])["Body"].read().decode().splitlines()
+            )
+
+        def with_threads():
+            with ThreadPoolExecutor(32) as pool:
+                return sum(pool.map(count_in, client.list_objects_v2(Bucket="bucket", Prefix="logs/")["Contents"]))
+
+        peers = {"`s3fs.cat(list)`, 32 connections": (with_cat, None), "boto3 on 32 threads": (with_threads, None)}
+        race(
+            "lines from S3, filter and count",
+            "500 small logs, 20 ms away",
+            ours,
+            peers,
+            sum(map(len, objects.values())),
+        )
 
 
 class Simulated(fsspec.AbstractFileSystem):

@@ -30,6 +30,7 @@ class Traffic:
     def reset(self):
         self.requests = []
         self.body_sizes = []
+        self.on_request = lambda: None
         self.cuts = iter(())  # For each body in turn, after how many bytes the connection drops.
 
     @property
@@ -44,6 +45,7 @@ class Traffic:
 
 @contextlib.contextmanager
 def running(server):
+    server.socket.listen(128)  # With the default of 5, a burst of connections would wait a second to try again.
     thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
     thread.start()
     try:
@@ -61,6 +63,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site, url = self.server.site, urlsplit(self.path)
         site.requests.append(self.path)
+        site.on_request()
         if status := next(site.statuses, None):
             return self.answer(status, b"trouble\n")
         site.serve(self, unquote(url.path), url.query)
@@ -247,8 +250,9 @@ class S3(Traffic):
         self._bucket.keys.clear()
 
     def _serve(self, environ, start_response):
-        self.requests.append(f"{environ['REQUEST_METHOD']} {environ['RAW_URI']}")
-        if self.requests[-1].startswith(self.refused):
+        self.requests.append(request := f"{environ['REQUEST_METHOD']} {environ['RAW_URI']}")
+        self.on_request()
+        if request.startswith(self.refused):
             start_response("403 Forbidden", [("Content-Length", "0")])
             return []
         body = b"".join(self._app(environ, start_response))

@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import random
+import threading
 import zipfile
 from itertools import islice, repeat
 
@@ -15,6 +16,7 @@ import pytest
 
 import fastsplit as fs
 from compressed import UNITS, log_lines, units
+from fastsplit.storage import overlap
 from fastsplit.storage.remote import loop, remote_store, source
 from samples import CODECS, FORMATS, sample
 from support import command, read, run_example, run_python, until_error, values
@@ -134,6 +136,91 @@ def test_a_small_object_takes_one_request(s3):
     s3.reset()
     assert values(read(input_format, splits)) == TEXT[:500_000].splitlines()
     assert len(s3.requests) == 1
+
+
+def in_company(server, count, after=0):
+    """Past `after` requests, answer none of the next `count` until all have come. Return their barrier."""
+    barrier, numbers = threading.Barrier(count, timeout=30), iter(range(-after, 10**6))
+    server.on_request = lambda: next(numbers) in range(count) and barrier.wait()
+    return barrier
+
+
+def test_small_objects_are_fetched_together_and_read_in_order(server, write):
+    contents = [b"", b"one\ntwo", gzip.compress(b"three\n"), TEXT, b"four\n"]
+    paths = [server.put(f"d/{number}", data) for number, data in enumerate(contents)]
+    paths.insert(2, write(gzip.compress(b"local")))
+    reader = text(server, paths).reader()
+    barrier = in_company(server, len(contents))
+    assert list(reader.values()) == [b"one", b"two", b"local", b"three", *LINES, b"four"]
+    assert not barrier.broken
+
+
+def test_small_objects_on_a_server_without_ranges_are_fetched_together(web):
+    web.ranges = False
+    reader = text(web, [web.put(name, name.encode() * (name != "b")) for name in "abc"]).reader()
+    barrier = in_company(web, 3)
+    assert list(reader.values()) == [b"a", b"c"] and not barrier.broken
+
+
+def test_fetching_ahead_is_bounded_in_bytes(web, monkeypatch):
+    monkeypatch.setattr(overlap, "FETCHED_BYTES", 15)
+    lines = text(web, [web.put(str(number), b"line\n") for number in range(9)]).values()
+    web.reset()
+    assert list(islice(lines, 3)) == [b"line"] * 3 and len(web.requests) == 3
+    assert len(list(lines)) == 6 and len(web.requests) == 9
+
+
+def test_a_failure_ahead_waits_for_its_turn(web):
+    urls = [web.put(name, name.encode()) for name in "abc"]
+    reader = text(web, urls).reader()
+    web.put("c", b"C")
+    lines, error = until_error(reader.values(), fs.FileChangedError)
+    assert (lines, error.path) == ([b"a", b"b"], urls[2])
+    assert [part.path for part in reader.remaining().parts] == urls[2:]
+
+
+def test_a_list_of_urls_is_examined_together(server):
+    a, b, c, d = (server.put(name, b"line\n") for name in ["a", "b", "c", "d/e"])
+    barrier = in_company(server, 4)
+    files = text(server, [c, f"{server.url}/d", a, b, c], path_filter=lambda path: path != b).list_status()
+    assert [file.path for file in files] == [c, d, a, c] and not barrier.broken
+    with pytest.raises(fs.InputNotFoundError):
+        text(server, [a, a + "none"]).list_status()
+
+
+def test_the_files_of_an_index_page_are_examined_together(web):
+    urls = [web.put(f"d/{number}", b"line\n") for number in range(5)]
+    barrier = in_company(web, 5, after=2)
+    assert [file.path for file in text(web, f"{web.url}/d/").list_status()] == urls and not barrier.broken
+
+
+@pytest.mark.parametrize("kind", [fs.TextInputFormat, fs.CombineTextInputFormat])
+@pytest.mark.parametrize(("fixture", "at_once", "requests"), [("s3", 3, 3), ("hdfs", 6, 12)])
+def test_large_files_are_probed_together_and_once(request, monkeypatch, fixture, at_once, requests, kind):
+    server = request.getfixturevalue(fixture)
+    monkeypatch.setattr(server, "block_size", 1000, raising=False)
+    for name, data in {"a": TEXT[:2000], "b": gzip.compress(TEXT[:20_000]), "c": TEXT[:2000]}.items():
+        server.put(f"d/{name}", data)
+    input_format = kind(f"{server.url}/d", max_split_size=1000, storage_options=server.options)
+    files = input_format.list_status()
+    input_format.list_status = lambda: files
+    server.reset()
+    barrier = in_company(server, at_once)
+    assert sorted(name for name, *_ in ranges(input_format.get_splits())) == list("aabcc")
+    assert len(server.requests) == requests and not barrier.broken
+
+
+def test_what_a_subclass_overrides_runs_in_order_on_the_callers_thread(web):
+    asked = []
+
+    class Asking(fs.TextInputFormat):
+        def is_splitable(self, path):
+            asked.append((path, threading.current_thread()))
+            return super().is_splitable(path)
+
+    urls = [web.put(name, TEXT[:2000]) for name in "abc"]
+    assert len(Asking(urls, max_split_size=1000).get_splits()) == 6
+    assert asked == [(url, threading.current_thread()) for url in urls]
 
 
 def test_keys_that_no_directory_could_hold(s3):

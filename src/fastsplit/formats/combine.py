@@ -66,10 +66,12 @@ class CombineFileInputFormat(FileInputFormat):
         splits = []
         for pool in self._pooled(files):
             for are_streams, run in groupby(pool, lambda file: file.kind is Kind.STREAM):
+                some = list(run)
                 if are_streams:  # Their sizes are unknown.
-                    splits += [CombineFileSplit([whole_file(stream)]) for stream in run]
+                    splits += [CombineFileSplit([whole_file(stream)]) for stream in some]
                 else:
-                    splits += packer.pack(self._pieces(list(run), size))
+                    with self._asked_ahead(some, lambda file: file.size > size):
+                        splits += packer.pack(self._pieces(some, size))
         return splits
 
     def _pooled(self, files: list[FileStatus]) -> list[list[FileStatus]]:

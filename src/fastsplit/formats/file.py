@@ -4,6 +4,7 @@ import copy
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
 
@@ -20,6 +21,7 @@ from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.reader import RecordReader
 from fastsplit.readers.scanning import ScanningRecordReader
 from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
+from fastsplit.storage import overlap
 from fastsplit.storage.listing import PathFilter, list_files
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 from fastsplit.storage.streams import stream_status
@@ -93,8 +95,10 @@ class FileInputFormat(InputFormat):
 
     def list_status(self) -> list[FileStatus]:
         """The input files, in the order of `paths` and then by name."""
-        files = []
-        for item in self._inputs:
+        files, inputs = [], self._inputs
+        if len(inputs) > 1 and self._framing.stores.remote:
+            inputs = overlap.examined(self._framing.stores, inputs, self.path_filter)
+        for item in inputs:
             if isinstance(item, str):
                 files += list_files(self._framing.stores.of(item), item, self.recursive, self.path_filter)
             else:
@@ -104,6 +108,8 @@ class FileInputFormat(InputFormat):
 
     def is_splitable(self, path: str) -> bool:
         """Whether a file may be cut. It is asked only of files that are large enough for it to matter."""
+        if (known := overlap.recall(self.is_splitable, path)) is not None:
+            return known
         with self._framing.open(FileSplit(path, 0, 0)) as content:
             return content.is_splitable()
 
@@ -130,7 +136,17 @@ class FileInputFormat(InputFormat):
 
     def _plan(self, files: list[FileStatus], num_splits: int | None) -> list[Any]:
         goal = self._goal(files, num_splits)
-        return [split for file in files for split in self._split_file(file, goal, num_splits is not None)]
+        with self._asked_ahead(files, lambda file: file.size / self._split_size(goal, file.block_size) > SLOP):
+            return [split for file in files for split in self._split_file(file, goal, num_splits is not None)]
+
+    def _asked_ahead(
+        self, files: list[FileStatus], is_large: Callable[[FileStatus], bool]
+    ) -> AbstractContextManager[None]:
+        """A context in which the remote files' locations are known, and whether the large ones may be cut."""
+        if len(files) < 2 or not self._framing.stores.remote:
+            return nullcontext()
+        is_stock = all(getattr(type(self), n) is getattr(FileInputFormat, n) for n in ("is_splitable", "_split_file"))
+        return overlap.asked_ahead(self._framing.stores, files, self.is_splitable, lambda f: is_stock and is_large(f))
 
     def _goal(self, files: list[FileStatus], num_splits: int | None) -> int:
         goal = END if self.max_split_size is None else self.max_split_size
@@ -168,17 +184,18 @@ class FileInputFormat(InputFormat):
             return super()._shard(index, count)
         files = self.list_status()
         can_cut = cache(lambda item: self.is_splitable(files[item].path))
+        most = max(min(size for size in (self.max_split_size, self.block_size, END) if size is not None), 1)
 
         def splits_of(piece: Piece) -> list[FileSplit]:
             file, length = files[piece.item], piece.end - piece.start
-            most = max(min(size for size in (self.max_split_size, self.block_size, END) if size is not None), 1)
             starts = range(piece.start, piece.end, most) if length > most and can_cut(piece.item) else [piece.start]
             after = [piece.end] if piece.end < file.size else []
             splits = self._splits_at(file, sorted({0, *starts, *after}))
             return splits[piece.start > 0 :][: len(starts)]
 
         pieces = share([file.size for file in files], can_cut, index, count)
-        return [split for piece in pieces for split in splits_of(piece)]
+        with self._asked_ahead([files[piece.item] for piece in pieces], lambda file: file.size > most):
+            return [split for piece in pieces for split in splits_of(piece)]
 
     def _has_split_size(self) -> bool:
         return self.max_split_size is not None or self.block_size is not None

@@ -7,8 +7,9 @@ from fastsplit._kernels.scanner import Scanner
 from fastsplit.codecs.content import Content
 from fastsplit.readers.framing import Framing, Header
 from fastsplit.splits import FileSplit
-from fastsplit.storage import local
+from fastsplit.storage import local, overlap
 from fastsplit.storage.ahead import Job, run_ahead
+from fastsplit.storage.urls import remote_scheme
 
 GROUP_BYTES = 2 << 20  # Small files are loaded about this much at a time, in one spell without the GIL.
 FILE_WEIGHT = 4 << 10  # What opening one costs, as bytes.
@@ -32,6 +33,7 @@ class Parts:
         threads = (self._threads or framing.threads) if len(self.parts) > GROUP_BYTES // FILE_WEIGHT else 1
         jobs = (Job(map(_load, [group])) for group in _groups(self.parts))
         groups = run_ahead(jobs, threads, lambda _: GROUP_BYTES)
+        fetched = None
         try:
             for group in groups:
                 for part, data in group:
@@ -41,12 +43,18 @@ class Parts:
                         self.header = scanner.header
                         yield scanner
                         continue
-                    with framing.open(part, self._threads) as self.content:
+                    ready = part
+                    if len(self.parts) > 1 and remote_scheme(part.path):
+                        fetched = fetched or overlap.fetched(framing.stores, self.parts)
+                        ready = next(fetched)
+                    with framing.open(ready, self._threads) as self.content:
                         scanner = framing.scan(self.content, part)
                         self.header = scanner.header
                         yield scanner
         finally:
             groups.close()
+            if fetched:
+                fetched.close()
 
 
 def _groups(parts: Sequence[FileSplit]) -> Iterator[list[FileSplit]]:

@@ -110,6 +110,18 @@ class Store(ABC):
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
         """Where the file's bytes are kept, in order."""
 
+    def is_located(self, file: FileStatus) -> bool:
+        """Whether `block_locations` takes a request."""
+        return False
+
+    def is_concurrent(self, path: str) -> bool:
+        """Whether requests about `path` wait for a server that takes many at once."""
+        return False
+
+    def fetcher(self, split: FileSplit) -> Callable[[FileSplit], FileSplit] | None:
+        """If the split is worth fetching ahead, a function that makes of it one that opens with no request."""
+        return None
+
     def is_loop(self, directory: str) -> bool:
         """Whether `directory` is a link back to one that its own path runs through."""
         return False

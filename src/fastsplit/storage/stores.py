@@ -19,14 +19,14 @@ class Stores:
             raise ConfigError(f"storage_options must be a dict, got a {type(storage_options).__name__}")
         self.local = LocalStore(mmap, threads)
         self._options = dict(storage_options or {})
-        self._remote: dict[str, Store] = {}
+        self.remote: dict[str, Store] = {}  # Those used so far, by scheme.
 
     def of(self, path: str) -> Store:
         scheme = remote_scheme(path)
         if scheme is None:
             return self.local
-        if scheme not in self._remote:
+        if scheme not in self.remote:
             from fastsplit.storage.remote import remote_store
 
-            self._remote.setdefault(scheme, remote_store(scheme, self._options))
-        return self._remote[scheme]
+            self.remote.setdefault(scheme, remote_store(scheme, self._options))
+        return self.remote[scheme]

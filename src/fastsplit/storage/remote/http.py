@@ -9,6 +9,7 @@ from urllib.parse import unquote, urljoin
 
 from fastsplit.errors import InputError
 from fastsplit.storage import urls
+from fastsplit.storage.overlap import overlapped
 from fastsplit.storage.remote.failures import PassingError, http_error
 from fastsplit.storage.remote.loop import discard, run, shared_filesystem, streamed
 from fastsplit.storage.remote.reply import Reply, Version
@@ -73,7 +74,7 @@ class HttpStore(RemoteStore):
     def children(self, directory: str, wanted: Callable[[str], object]) -> list[FileStatus]:
         links = self._ask(self._links, join(directory, ""))
         paths = [join(directory, links[name]) for name in sorted(links) if wanted(name)]
-        return list(filter(None, map(self._linked, paths)))
+        return list(filter(None, overlapped(self._linked, paths)))
 
     def _linked(self, path: str) -> FileStatus | None:
         """A directory is taken at its link's word, since not every server knows it without the slash."""

@@ -24,20 +24,39 @@ REQUEST_SIZE = 16 << 20
 CONNECTIONS = 4  # An object store limits each connection, far below what a network carries.
 
 
+class _FetchedSplit(FileSplit):
+    """A split that brings all its file's bytes."""
+
+    __slots__ = ("content",)
+    content: bytes
+
+
+def is_small_and_whole(split: FileSplit) -> bool:
+    size = Version.parse(split.version or "").size
+    return split.start == 0 and size is not None and size <= min(split.length, REQUEST_SIZE)
+
+
+def fetch_whole(store: "RemoteStore", path: str, split: FileSplit) -> FileSplit:
+    """The split of a small file, with its bytes."""
+    file = _Object(store, path, Version.parse(split.version or ""))
+    fetched = _FetchedSplit(path, 0, split.length, version=split.version)
+    object.__setattr__(fetched, "content", b"".join(file.read_top(max(split.length, HEAD_SIZE))))
+    return fetched
+
+
 def open_source(store: "RemoteStore", path: str, split: FileSplit) -> Source:
-    planned = None if split.version is None else Version.parse(split.version)
-    if planned is not None and not planned.is_ranged:
-        return RemoteStream(_Object(store, path, planned))
     # A split at the top of its file gets the head and its first bytes in one request.
     length = min(max(split.length, HEAD_SIZE), REQUEST_SIZE) if split.start == 0 else HEAD_SIZE
-    if planned is not None:
-        return RemoteSource(_Object(store, path, planned), length)
-    first = store.fetch(path, 0, length)
-    file = _Object(store, path, first.version)
-    if first.version.is_ranged:
-        return RemoteSource(file, length, first)
-    first.close()
-    return RemoteStream(file)
+    if split.version is None:
+        first = store.fetch(path, 0, length)
+        file = _Object(store, path, first.version)
+        if first.version.is_ranged:
+            return RemoteSource(file, length, file.read(0, length, first))
+        first.close()
+    else:
+        file = _Object(store, path, Version.parse(split.version))
+    top = (piece for piece in [split.content]) if isinstance(split, _FetchedSplit) else file.read_top(length)
+    return RemoteSource(file, length, top) if file.version.is_ranged else RemoteStream(file, top)
 
 
 class _Object:
@@ -47,6 +66,10 @@ class _Object:
         self._store = store
         self.path = path
         self.version = version
+
+    def read_top(self, length: int) -> Generator[bytes, None, None]:
+        """The first `length` bytes, or all if the file has no ranges."""
+        return self.read(0, length) if self.version.is_ranged else self._read_whole()
 
     def read(self, start: int, end: int, reply: Reply | None = None) -> Generator[bytes, None, None]:
         """Every byte from `start` to `end` or the end of the file, or an error. `reply` is one already asked for."""
@@ -76,7 +99,7 @@ class _Object:
             wait_to_retry(failures, PassingError(problem, self.path, start))
             reply, failures = None, failures + 1
 
-    def read_whole(self) -> Generator[bytes, None, None]:
+    def _read_whole(self) -> Generator[bytes, None, None]:
         """Every byte of a file that has no ranges. A new try starts at the top, and must find the same bytes."""
         delivered = checksum = failures = 0
         while True:
@@ -118,16 +141,16 @@ class _Object:
 class RemoteSource(Source):
     cheap_reads = 32
 
-    def __init__(self, file: _Object, opening_length: int, reply: Reply | None = None) -> None:
+    def __init__(self, file: _Object, opening_length: int, opening: Generator[bytes, None, None]) -> None:
         self._file = file
         self.path = file.path
         self.size = file.version.size or 0
         self.version = str(file.version)
         # The first request. Its body waits, after the head, for the read that it was made for.
         self._opening_end = min(opening_length, self.size)
-        self._opening = [file.read(0, opening_length, reply)]
+        self._opening = [opening]
         self._head = b""
-        for piece in self._opening[0]:
+        for piece in opening:
             self._head += piece
             if self._opening_end > SMALL_READ and len(self._head) >= HEAD_SIZE:
                 break
@@ -170,10 +193,10 @@ class RemoteSource(Source):
 class RemoteStream(StreamSource):
     """A file whose server ignores ranges or gives no length."""
 
-    def __init__(self, file: _Object) -> None:
+    def __init__(self, file: _Object, pieces: Generator[bytes, None, None]) -> None:
         self.path = file.path
         self.version = str(file.version)
-        self._pieces = file.read_whole()
+        self._pieces = pieces
         self._head = b""
 
     def _next(self) -> bytes:

@@ -15,7 +15,7 @@ from fastsplit.storage import urls
 from fastsplit.storage.remote.failures import PassingError, translated, wait_to_retry
 from fastsplit.storage.remote.loop import shared_filesystem
 from fastsplit.storage.remote.reply import Reply, Version
-from fastsplit.storage.remote.source import open_source
+from fastsplit.storage.remote.source import fetch_whole, is_small_and_whole, open_source
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind, Source, Store
 from fastsplit.storage.streams import READ_SIZE
 
@@ -30,7 +30,7 @@ _TAGS = ("ETag", "etag", "generation", "sha", "hex", "CRC", "mtime", "modify", "
 class Connection(NamedTuple):
     filesystem: Any
     root: str  # What the file system calls the origin, with a slash after it.
-    turn: AbstractContextManager[Any] = nullcontext()  # Held while a thread uses the file system.
+    lock: AbstractContextManager[Any] | None = None  # For a file system that serves one thread at a time.
 
 
 class RemoteStore(Store):
@@ -69,6 +69,16 @@ class RemoteStore(Store):
     def open(self, split: FileSplit) -> Source:
         return open_source(self, self.absolute(split.path), split)
 
+    def is_concurrent(self, path: str) -> bool:
+        """It connects, so that the threads which follow do not race to."""
+        connection = self._connections.get((os.getpid(), urls.parse(path).origin))
+        return (connection or self._ask(lambda connection, _: connection, path)).lock is None
+
+    def fetcher(self, split: FileSplit) -> Callable[[FileSplit], FileSplit] | None:
+        if is_small_and_whole(split) and self.is_concurrent(path := self.absolute(split.path)):
+            return partial(fetch_whole, self, path)
+        return None
+
     def fetch(self, path: str, start: int, end: int) -> Reply:
         """Ask for the bytes from `start` to `end`, which may be `END`. Read them under `errors_of`."""
         return self._ask(self._fetch, path, start, end)
@@ -100,7 +110,7 @@ class RemoteStore(Store):
             try:
                 with self.errors_of(path):
                     connection = self._connection(url)
-                    with connection.turn:
+                    with connection.lock or nullcontext():
                         return request(connection, url, *arguments)
             except PassingError as error:
                 self._connections.pop((os.getpid(), url.origin), None)
@@ -134,7 +144,7 @@ class RemoteStore(Store):
         if fsspec.get_filesystem_class(url.scheme.partition("::")[0]).async_impl:
             connection: Connection = shared_filesystem((probe, self._options), connect)
             return connection
-        return connect()._replace(turn=threading.Lock())  # FTP, SFTP and archives serve one thread at a time.
+        return connect()._replace(lock=threading.Lock())  # FTP, SFTP and archives need it.
 
     def _inner_path(self, connection: Connection, url: urls.Url) -> str:
         tail = self._secret(url).tail

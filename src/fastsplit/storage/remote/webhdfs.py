@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 from fastsplit.storage import urls
-from fastsplit.storage.ahead import Job, run_ahead
+from fastsplit.storage.overlap import REQUESTS, overlapped, recall
 from fastsplit.storage.remote.failures import http_error
 from fastsplit.storage.remote.http import TIMEOUT
 from fastsplit.storage.remote.reply import Reply, Version
@@ -27,16 +26,16 @@ class WebHdfsStore(RemoteStore):
         connection = super()._connect(url)
         session = connection.filesystem.session
         session.request = partial(session.request, timeout=TIMEOUT)  # fsspec sets none.
-        return connection._replace(turn=nullcontext())
+        for adapter in session.adapters.values():  # A smaller pool would drop connections, each with a warning.
+            adapter.init_poolmanager(REQUESTS, REQUESTS)
+        return connection._replace(lock=None)
 
     def _ask(self, request: Callable[..., T], path: str, *arguments: Any) -> T:
         """The main thread must not wait on a socket, where it would miss a Ctrl-C that another thread received."""
         ask = super()._ask
         if threading.current_thread() is not threading.main_thread():
             return ask(request, path, *arguments)
-        (answer,) = run_ahead(
-            iter([Job(ask(request, each, *arguments) for each in [path])]), 2, lambda _: 0, wait=False
-        )
+        (answer,) = overlapped(lambda path: ask(request, path, *arguments), [path])
         return answer
 
     def _describe(self, path: str, info: Mapping[str, Any]) -> FileStatus:
@@ -49,8 +48,13 @@ class WebHdfsStore(RemoteStore):
         has_grown = file_id != "" and found.tag.startswith(f"{file_id}@") and (found.size or 0) > (planned.size or 0)
         return has_grown or super().is_intact(planned, found)
 
+    def is_located(self, file: FileStatus) -> bool:
+        return file.size >= min(file.block_size, LOCATED_SIZE)
+
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
-        return self._ask(self._locate, file.path, file.size) if file.size >= min(file.block_size, LOCATED_SIZE) else []
+        if (known := recall(self.block_locations, file)) is not None:
+            return known
+        return self._ask(self._locate, file.path, file.size) if self.is_located(file) else []
 
     def _locate(self, connection: Connection, url: urls.Url, size: int) -> list[BlockLocation]:
         path = self._inner_path(connection, url)
