@@ -92,6 +92,10 @@ def test_a_status_is_a_failure_unless_it_is_allowed(write):
     assert "killed by signal 9" in failure(*arguments, "--", "sh", "-c", "kill -9 $$")
 
 
+def test_a_failure_is_seen_under_a_parent_that_ignores_its_children(path):
+    assert "status 1" in failure(path, "--", "false", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+
+
 def test_a_failed_split_leaves_no_part_and_is_all_that_is_run_again(path, tmp_path):
     script = 'cat; [ "$FASTSPLIT_SPLIT" != 3 -o -e mended ] && echo "$FASTSPLIT_SPLIT" >> calls'
     line = path, "-o", "out", "--", "sh", "-c", script

@@ -67,6 +67,7 @@ def run(args: argparse.Namespace) -> None:
         "--with-header": args.with_header,
     }
     work = Settings(shown, {"the command's arguments": args.command[1:]})
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignores it, every command would seem to succeed.
     # The commands are in groups of their own, so these signals do not reach them but through us.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_DFL:
