@@ -107,11 +107,12 @@ class _Hasher:
             return hashlib.sha256(value if type(value) is bytes else ascii(value).encode()).digest()
         if id(value) not in self._seen:
             self._seen[id(value)] = value, b"itself"
-            within = value if type(value) in (list, tuple, set, frozenset) else [self._essence(value)]
+            # A copy, as a function on threads may still be changing the value.
+            within = list(value) if type(value) in (list, tuple, set, frozenset) else [self._essence(value)]
             are_plain, items = _PLAIN.issuperset(map(type, within)), []
             for item in within:
                 items.append(repr(item).encode() if are_plain else (yield item))
-            contents = b",".join(items if isinstance(within, list | tuple) else sorted(items))
+            contents = b",".join(sorted(items) if isinstance(value, set | frozenset) else items)
             self._seen[id(value)] = value, hashlib.sha256(type(value).__qualname__.encode() + contents).digest()
         return self._seen[id(value)][1]
 
