@@ -20,6 +20,7 @@ import fastsplit as fs
 from compressed import log_lines
 from fastsplit.jobs import processes
 from fastsplit.jobs.fingerprint import function_digests
+from fastsplit.jobs.run import part_name
 from processes import FASTSPLIT, python, started, wait_until
 from servers import WebSite
 from support import command, run_python
@@ -264,6 +265,10 @@ def test_folders_that_are_not_this_runs(path, out, write):
         text.map_splits(list, output_dir=path)
     with pytest.raises(fs.ConfigError, match="local path"):
         text.map_splits(list, output_dir="memory://out")
+
+
+def test_the_names_of_many_parts_sort_in_order():
+    assert [part_name(99_999, 100_000), part_name(99_999, 100_001)] == ["part-99999", "part-099999"]
 
 
 def test_a_damaged_result_is_an_error(path, out):

@@ -48,8 +48,9 @@ def map_splits(
 
 def _complete(run: Run, job: Job, executor: "Executor | None", progress: bool) -> list[Any]:
     folder, missing = run.folder, dict(run.missing)
+    file_name = partial(part_name, count=len(run.splits), suffix=results.SUFFIX)
     values = [
-        None if folder is None or number in missing else results.load_result(folder, number)
+        None if folder is None or number in missing else results.load_result(folder, file_name(number))
         for number in range(len(run.splits))
     ]
 
@@ -62,7 +63,7 @@ def _complete(run: Run, job: Job, executor: "Executor | None", progress: bool) -
             error.add_note(f"In {name}")
             raise error
         if folder is not None and isinstance(outcome, Packed):
-            folder.write(part_name(number, results.SUFFIX), outcome.data)
+            folder.write(file_name(number), outcome.data)
 
     streams = [task for task in run.missing if is_stream(task[1])]
     files = [task for task in run.missing if not is_stream(task[1])]

@@ -44,7 +44,7 @@ def pipe_splits(
             with ordered.part(number) as write_part:
                 yield write_part
         else:
-            with run.folder.committing(part_name(number)) as file:
+            with run.folder.committing(part_name(number, len(run.splits))) as file:
                 yield file.write
 
     def work() -> None:

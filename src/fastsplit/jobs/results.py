@@ -8,14 +8,12 @@ from fastsplit.errors import ConfigError, CorruptDataError
 from fastsplit.jobs.fingerprint import function_digests
 from fastsplit.jobs.folder import RunFolder
 from fastsplit.jobs.outcomes import Packed, unpack
-from fastsplit.jobs.run import part_name
 
 SUFFIX = ".pickle"
 FUNCTION = "_function.json"
 
 
-def load_result(folder: RunFolder, number: int) -> Any:
-    name = part_name(number, SUFFIX)
+def load_result(folder: RunFolder, name: str) -> Any:
     value, error = unpack(Packed(folder.read(name) or b""), name)
     if error is not None:
         remedy = "Define the classes that it holds, or delete it to have its split done again"

@@ -43,8 +43,9 @@ class Run(NamedTuple):
         return metering(show, total, total - sum(split.length for _, split in self.missing))
 
 
-def part_name(number: int, suffix: str = "") -> str:
-    return f"part-{number:05}{suffix}"
+def part_name(number: int, count: int, suffix: str = "") -> str:
+    """The names of `count` parts are of one length, so that listings and globs give them in order."""
+    return f"part-{number:0{max(len(str(count - 1)), 5)}}{suffix}"
 
 
 def is_stream(split: InputSplit) -> bool:
@@ -93,7 +94,7 @@ def running(
         vet(folder)
         folder.tidy()
         names = folder.names()
-        missing = [(number, split) for number, split in enumerate(splits) if part_name(number, suffix) not in names]
+        missing = [task for task in enumerate(splits) if part_name(task[0], len(splits), suffix) not in names]
         if missing:
             folder.remove(SUCCESS)
         yield Run(splits, missing, folder)
