@@ -68,18 +68,23 @@ def run(filesystem: Any, work: Coroutine[Any, Any, T]) -> T:
 
 def streamed(filesystem: Any, response: Any, version: Version, offset: int) -> Reply:
     """A reply that reads an aiohttp response. Closing it never waits, so any thread may do so."""
+    body = response.content
+    if body.at_eof():
+        return Reply(version, offset, iter(()))
+    if body.is_eof() and not body._protocol._reading_paused:  # It has all come, and the loop is done with it.
+        return Reply(version, offset, iter(list(body._buffer)))
 
     async def collect() -> tuple[list[bytes], Exception | None, bool]:
         pieces: list[bytes] = []
         wanted = 1 if version.size is None else TURN_SIZE  # A body of no length may be a live one.
         try:
-            while wanted > 0 and (piece := await response.content.readany()):
+            while wanted > 0 and (piece := await body.readany()):
                 pieces.append(piece)
                 wanted -= len(piece)
         except Exception as error:
             # aiohttp withholds what came before the error. Without it, a link that always drops early would never do.
-            return [*pieces, response.content._read_nowait(-1)], error, True
-        return pieces, None, response.content.at_eof()
+            return [*pieces, body._read_nowait(-1)], error, True
+        return pieces, None, body.at_eof()
 
     def pieces() -> Iterator[bytes]:
         has_ended = False
@@ -90,7 +95,7 @@ def streamed(filesystem: Any, response: Any, version: Version, offset: int) -> R
                 raise error
 
     filesystem.loop.call_soon_threadsafe(_regulate, response)
-    # A response that was read to its end has given its connection back already.
+    # Closing does nothing to a response that was read to its end, which has given its connection back.
     return Reply(version, offset, pieces(), partial(filesystem.loop.call_soon_threadsafe, response.close))
 
 
