@@ -186,6 +186,18 @@ def test_a_fork_while_another_thread_reads(write):
     assert child.exitcode == 0
 
 
+def test_a_signal_interrupts_lookups_that_run_no_python(write):
+    code = """
+        import itertools, signal, sys, fastsplit as fs
+        index = fs.LineIndex.build(sys.argv[1])
+        index[0]
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit(7))
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        all(map(index.__getitem__, itertools.repeat(0)))
+    """
+    assert run_python(code, write(b"a\n")).returncode == 7
+
+
 def test_undecodable_text_fails_only_its_own_record(write):
     index = fs.LineIndex.build(write(b"ok\nb\xffd\nend\n"))
     assert (index[0], index[2]) == ("ok", "end")

@@ -6,6 +6,7 @@ no entry is trusted to be in bounds, and a copy becomes a value only if it has t
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyIndex_Check
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
@@ -231,6 +232,7 @@ cdef class Lookup:
         cdef Table table = self._table
         cdef int overflow = 0
         cdef int64_t number
+        PyErr_CheckSignals()  # The caller may be a loop in C, such as `list(map(...))`.
         if table is not None and PyIndex_Check(key):
             number = PyLong_AsLongLongAndOverflow(key, &overflow)
             if number < 0:
