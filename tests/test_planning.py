@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import json
 import os
 import pickle
@@ -98,7 +97,7 @@ def test_splits_are_immutable_values(split):
         fs.InputSplit.from_dict(json.loads(json.dumps(split.to_dict()))),
     ):
         assert (twin, hash(twin), twin.id, twin.to_dict()) == (split, hash(split), split.id, split.to_dict())
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         split.length = 1
 
 

@@ -3,7 +3,6 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from fastsplit.errors import ConfigError
@@ -74,19 +73,48 @@ def host_names(hosts: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-@dataclass(frozen=True, slots=True, init=False)
-class FileSplit(InputSplit):
+class _Frozen(InputSplit):
+    """What a frozen dataclass would give. Importing `dataclasses` takes a fifth of the command's start-up."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _compared(self) -> dict[str, Any]:
+        """The fields that make two splits equal."""
+
+    def __eq__(self, other: object) -> bool:
+        return self._compared() == other._compared() if type(other) is type(self) else NotImplemented  # type: ignore
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._compared().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._compared().items())})"
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise AttributeError(f"a split cannot be changed, so neither can its {name}")
+
+    __delattr__ = __setattr__
+
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        attributes, slots = state
+        for name, value in (slots | (attributes or {})).items():
+            _set(self, name, value)
+
+
+class FileSplit(_Frozen):
     """The records of `path` whose preceding delimiter begins in `length` bytes from `start`.
 
     `version` is the file's fingerprint at planning; reading a file that no longer fits it is an error.
     `first` and `stop` are exact record positions, which replace the bound that `start` or the end implies.
     """
 
+    __slots__ = ("path", "start", "length", "hosts", "version", "first", "stop")
     path: str
     start: int
     length: int
     hosts: tuple[str, ...]
-    version: str | None = field(compare=False, repr=False)
+    version: str | None
     first: int | None
     stop: int | None
 
@@ -113,6 +141,12 @@ class FileSplit(InputSplit):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.start}+{self.length}"
+
+    def _compared(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FileSplit.__slots__ if name != "version"}
+
+    def _replace(self, **changes: Any) -> "FileSplit":
+        return FileSplit(**{**self._compared(), "version": self.version, **changes})
 
     @property
     def end(self) -> int:
@@ -159,10 +193,10 @@ class StreamSplit(FileSplit):
             raise ConfigError("an open stream cannot leave its process", self.path, None, "Pass a path")
 
 
-@dataclass(frozen=True, init=False)
-class CombineFileSplit(InputSplit):
+class CombineFileSplit(_Frozen):
     """Several file splits, read one after another."""
 
+    __slots__ = ("_parts", "hosts", "length")
     _parts: tuple[FileSplit, ...]
     hosts: tuple[str, ...]
     length: int
@@ -178,8 +212,8 @@ class CombineFileSplit(InputSplit):
     def __str__(self) -> str:
         return ",".join(map(str, self._parts))
 
-    def __repr__(self) -> str:
-        return f"CombineFileSplit(parts={self._parts!r}, hosts={self.hosts!r})"
+    def _compared(self) -> dict[str, Any]:
+        return {"parts": self._parts, "hosts": self.hosts}
 
     @property
     def parts(self) -> tuple[FileSplit, ...]:

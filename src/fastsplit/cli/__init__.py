@@ -22,7 +22,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(message)}. See '{self.prog} --help'.\n")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(arguments: list[str]) -> argparse.ArgumentParser:
+    """Only a subcommand that is named gets its options, as setting them up is a part of every start."""
     parser = _Parser(prog="fastsplit", description="Plan splits over files and read their records.")
     parser.add_argument("--version", action="version", version=f"fastsplit {fastsplit.__version__}")
     commands = parser.add_subparsers(dest="command_name", required=True, metavar="COMMAND")
@@ -34,15 +35,17 @@ def _parser() -> argparse.ArgumentParser:
             description=text,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        module.add_arguments(command)
+        if name in arguments:
+            module.add_arguments(command)
     return parser
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _parser(arguments)
     if arguments[:1] != ["run"] or "--" not in arguments:
-        return _parser().parse_args(arguments)
+        return parser.parse_args(arguments)
     at = arguments.index("--")  # argparse would take the command for more inputs, and drop any `--` in it.
-    return _parser().parse_args(arguments[:at], argparse.Namespace(command=arguments[at + 1 :]))
+    return parser.parse_args(arguments[:at], argparse.Namespace(command=arguments[at + 1 :]))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,6 +1,5 @@
 """Tables, whose rows may hold line ends inside quotes."""
 
-from dataclasses import replace
 from typing import Any
 
 from fastsplit.formats.file import Paths, ScanningInputFormat, whole_file
@@ -51,5 +50,5 @@ class CsvInputFormat(ScanningInputFormat):
         with self._framing.open(whole_file(file)) as content:
             firsts = self._framing.row_starts(content, starts)
         return [
-            replace(split, first=first, stop=stop) for split, first, stop in zip(splits, firsts, [*firsts[1:], None])
+            split._replace(first=first, stop=stop) for split, first, stop in zip(splits, firsts, [*firsts[1:], None])
         ]

@@ -6,7 +6,6 @@ from bisect import bisect_right, insort
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.readers.framing import Framing
@@ -113,7 +112,7 @@ class Access:
 
     def _open_file(self, file: int) -> OpenFile:
         # A store fetches ahead within the split that it opens, so this one is empty.
-        content = self._framing.open(replace(self._files[file], length=0), threads=1)
+        content = self._framing.open(self._files[file]._replace(length=0), threads=1)
         if type(content) is Content and isinstance(content.source, LocalSource) and self._maps[file] is None:
             self._maps[file] = content.source.map_whole()
             self._mapped.append(file)

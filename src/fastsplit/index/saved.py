@@ -7,7 +7,6 @@ from binascii import crc32
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from fastsplit._kernels.files import PinnedFile
@@ -79,7 +78,7 @@ class Description(NamedTuple):
         if status.size != file.length:
             raise file_changed(file.path, f"it had {file.length} bytes when it was indexed, and has {status.size}")
         if status.version != file.version:  # Two versions can differ in form alone. Reading the file decides.
-            with closing(store.open(replace(file, length=0))) as source:
+            with closing(store.open(file._replace(length=0))) as source:
                 source.head(1)
 
     def to_json(self) -> bytes:

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -94,11 +93,11 @@ class CsvFraming(Framing):
         needs_first = split.first is None and split.start > 0
         needs_stop = split.stop is None and split.end < content.source.size
         if split.first is None and split.start >= min(split.end, content.source.size):
-            return replace(split, length=0)
+            return split._replace(length=0)
         if not (needs_first or needs_stop):
             return split
         first, *stop = self.row_starts(content, [split.start, split.end][: 1 + needs_stop])
-        return replace(split, first=first if needs_first else split.first, stop=stop[0] if stop else split.stop)
+        return split._replace(first=first if needs_first else split.first, stop=stop[0] if stop else split.stop)
 
     def row_starts(self, content: Content, offsets: list[int]) -> list[int]:
         """For each of the rising `offsets`, the position of the first row after it, from one pass."""

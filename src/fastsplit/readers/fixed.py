@@ -1,6 +1,5 @@
 """Records of one length, with nothing between them."""
 
-from dataclasses import replace
 from typing import Any
 
 from fastsplit._kernels.finders import FixedFinder
@@ -32,8 +31,7 @@ class FixedLengthFraming(Framing):
     def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
         if content.codec is None:  # A record belongs to the split that holds its first byte.
             first, stop = (min(at + -at % self.record_length, 1 << 62) for at in (split.start, split.end))
-            split = replace(
-                split,
+            split = split._replace(
                 first=first if split.first is None else split.first,
                 stop=stop if split.stop is None else split.stop,
             )

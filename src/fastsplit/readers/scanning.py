@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self, TypeVar
@@ -131,7 +130,7 @@ class ScanningRecordReader(RecordReader):
             part = parts[0]
             start = min(max(first if content is None else content.offset_of(first), part.start), part.end)
             version = part.version if content is None else content.source.version
-            parts[0] = replace(part, start=start, length=part.end - start, version=version, first=first)
+            parts[0] = part._replace(start=start, length=part.end - start, version=version, first=first)
         if is_stream or not isinstance(self.split, FileSplit):
             return CombineFileSplit(parts, self.split.hosts)
         return parts[0] if parts else FileSplit(self.split.path, self.split.end, 0, first=1, stop=1)
