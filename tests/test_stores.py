@@ -7,6 +7,8 @@ import json
 import os
 import pickle
 import random
+import signal
+import subprocess
 import threading
 import zipfile
 from itertools import islice, repeat
@@ -18,6 +20,7 @@ import fastsplit as fs
 from compressed import UNITS, log_lines, units
 from fastsplit.storage import overlap
 from fastsplit.storage.remote import loop, remote_store, source
+from processes import python, started
 from samples import CODECS, FORMATS, sample
 from support import command, read, run_example, run_python, until_error, values
 
@@ -500,6 +503,33 @@ def test_ctrl_c_on_any_thread_ends_a_wait_for_a_server(url):
             print("interrupted")
     """
     assert run_python(code, url).stdout == "interrupted\n"
+
+
+@pytest.mark.parametrize("call", ["sum(1 for _ in text.values())", "text.count(2)"])
+def test_ctrl_c_ends_the_waits_of_other_threads_for_a_server(server, call):
+    url, released = server.put("a.gz", gzip.compress(random.Random(0).randbytes(3 << 20), 1)), threading.Event()
+    code = f"""
+        import json, signal, sys, fastsplit as fs, fastsplit.codecs.content, fastsplit.storage.remote.source
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        fs.codecs.content.LARGEST_HELD = fs.storage.remote.source.REQUEST_SIZE = 1 << 20
+        text = fs.TextInputFormat([sys.argv[1]] * 2, binary=True, threads=2, storage_options=json.loads(sys.argv[2]))
+        text.list_status = lambda files=text.list_status(): files
+        text.is_splitable = lambda path: False
+        print(flush=True)
+        sys.stdin.readline()
+        {call}
+    """
+    with started(*python(code), url, json.dumps(server.options), stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdout.readline()
+        served, stalled = iter(range(2)), threading.Event()
+        server.on_request = lambda: next(served, None) is None and (stalled.set(), released.wait())
+        try:
+            process.stdin.write(b"\n")
+            assert stalled.wait(60)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == -signal.SIGINT  # The server's silence would last for a minute.
+        finally:
+            released.set()
 
 
 def test_forked_children_read_and_leave_the_parent_sound(server):

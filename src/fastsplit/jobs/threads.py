@@ -1,10 +1,9 @@
 """Runs work on threads, while the caller's stays free to act on a failure or a signal."""
 
-import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from fastsplit.storage.ahead import take
+from fastsplit.storage.ahead import Worker, take
 
 
 def on_threads(work: Callable[[], None], count: int, stop: Callable[[], None], grace: float | None = None) -> None:
@@ -19,7 +18,7 @@ def on_threads(work: Callable[[], None], count: int, stop: Callable[[], None], g
         else:
             endings.put(None)
 
-    threads = [threading.Thread(target=report, name="fastsplit", daemon=True) for _ in range(count)]
+    threads = [Worker(report) for _ in range(count)]
     try:
         for thread in threads:
             thread.start()
@@ -27,8 +26,10 @@ def on_threads(work: Callable[[], None], count: int, stop: Callable[[], None], g
             if (error := take(endings)) is not None:
                 raise error
     except BaseException:
+        for thread in threads:
+            thread.dismissed = True
         stop()
         raise
     finally:
-        for thread in filter(threading.Thread.is_alive, threads):
+        for thread in filter(Worker.is_alive, threads):
             thread.join(grace and grace / count)

@@ -6,8 +6,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from fastsplit.errors import ReaderStateError
 
 T = TypeVar("T")
 
@@ -39,6 +42,15 @@ def sharing_cores(workers: int) -> Iterator[None]:
         _sharers.reset(token)
 
 
+class Worker(threading.Thread):
+    """A thread of ours. Once it is `dismissed`, it waits no longer in `take`, as for a server that has stalled."""
+
+    dismissed = False
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        super().__init__(target=work, name="fastsplit", daemon=True)
+
+
 def take(queue: "SimpleQueue[T]") -> T:
     """`queue.get()` that is sure to heed Ctrl-C.
 
@@ -47,6 +59,12 @@ def take(queue: "SimpleQueue[T]") -> T:
     while True:
         with suppress(Empty):
             return queue.get(timeout=TICK)
+        heed_dismissal()
+
+
+def heed_dismissal() -> None:
+    if getattr(threading.current_thread(), "dismissed", False):
+        raise ReaderStateError("the work was stopped")
 
 
 class Job(NamedTuple, Generic[T]):
@@ -127,7 +145,7 @@ def run_ahead(
     process = os.getpid()
     todo: SimpleQueue[_Lane[T] | None] = SimpleQueue()
     lanes: deque[_Lane[T]] = deque()
-    workers: list[threading.Thread] = []
+    workers: list[Worker] = []
     try:
         while True:
             while len(lanes) <= threads and not (lanes and lanes[-1].job.holds_input):
@@ -141,7 +159,7 @@ def run_ahead(
                 if not job.inline:
                     todo.put(lanes[-1])
                     if len(workers) < threads:
-                        workers.append(threading.Thread(target=_work, args=(todo,), name="fastsplit", daemon=True))
+                        workers.append(Worker(partial(_work, todo)))
                         workers[-1].start()
             if not lanes:
                 return
@@ -151,7 +169,8 @@ def run_ahead(
         if os.getpid() == process:  # A forked child has none of the threads.
             for lane in lanes:
                 lane.cancel()
-            for _ in workers:
+            for worker in workers:
+                worker.dismissed = True
                 todo.put(None)
             for worker in workers:
                 if wait and worker.is_alive() and worker is not threading.current_thread():

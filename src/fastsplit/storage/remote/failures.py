@@ -16,7 +16,7 @@ from fastsplit.errors import (
     InputPermissionError,
     MissingExtraError,
 )
-from fastsplit.storage.ahead import TICK
+from fastsplit.storage.ahead import TICK, heed_dismissal
 
 DELAYS = (0, 0.2, 1, 3, 6)  # Seconds before each new try. Progress starts the count again.
 
@@ -35,6 +35,7 @@ def wait_to_retry(failures: int, error: InputError) -> None:
     end = time.monotonic() + DELAYS[failures]
     while (left := end - time.monotonic()) > 0:
         time.sleep(min(left, TICK))  # A signal that another thread received wakes no one.
+        heed_dismissal()
 
 
 def give_up(error: InputError) -> NoReturn:

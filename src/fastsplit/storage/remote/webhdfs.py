@@ -1,6 +1,5 @@
 """HDFS through its REST API, which adds block sizes and locations to what fsspec gives."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -31,10 +30,8 @@ class WebHdfsStore(RemoteStore):
         return connection._replace(lock=None)
 
     def _ask(self, request: Callable[..., T], path: str, *arguments: Any) -> T:
-        """The main thread must not wait on a socket, where it would miss a Ctrl-C that another thread received."""
+        """On a thread that can be left behind, since nothing interrupts a wait on a socket but in the main one."""
         ask = super()._ask
-        if threading.current_thread() is not threading.main_thread():
-            return ask(request, path, *arguments)
         (answer,) = overlapped(lambda path: ask(request, path, *arguments), [path])
         return answer
 
