@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pytest
 
+import fastsplit as fs
 import usual
 from fastsplit.cli.inputs import FORMATS
 from inputs import LOG_START, WORDS, csv_row, key_and_value, last, log_entry, log_line, medium_line
@@ -149,7 +150,7 @@ def test_wide(race, inputs, name, interface):
     ]
 
     def ours():
-        return FORMATS[case.format][0](path, **case.options)
+        return getattr(fs, FORMATS[case.format][0])(path, **case.options)
 
     def theirs():
         return getattr(usual, function)(path, *arguments)

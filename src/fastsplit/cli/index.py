@@ -6,8 +6,8 @@
 
 import argparse
 
+import fastsplit as fs
 from fastsplit.cli.inputs import add_input_arguments, input_format
-from fastsplit.index.line_index import LineIndex
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print(len(LineIndex.build(input_format(args), save_to=args.output)))
+    print(len(fs.LineIndex.build(input_format(args), save_to=args.output)))

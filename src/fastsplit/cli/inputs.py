@@ -11,16 +11,16 @@ import fastsplit as fs
 _LINE_OPTIONS = ("delimiter",)
 _PACKING_OPTIONS = ("min_split_size_per_node", "min_split_size_per_rack")
 
-# For each format: its class, the options that it alone takes, and those of them that it needs.
-FORMATS: dict[str, tuple[type[fs.FileInputFormat], tuple[str, ...], tuple[str, ...]]] = {
-    "text": (fs.TextInputFormat, _LINE_OPTIONS, ()),
-    "keyvalue": (fs.KeyValueTextInputFormat, (*_LINE_OPTIONS, "separator"), ()),
-    "nline": (fs.NLineInputFormat, (*_LINE_OPTIONS, "lines_per_split"), ()),
-    "fixed": (fs.FixedLengthInputFormat, ("record_length",), ("record_length",)),
-    "csv": (fs.CsvInputFormat, ("header", "sep", "quotechar", "escapechar", "multiline"), ()),
-    "multiline": (fs.MultiLineInputFormat, ("record_start",), ("record_start",)),
-    "combine": (fs.CombineTextInputFormat, (*_LINE_OPTIONS, *_PACKING_OPTIONS), ()),
-    "whole": (fs.WholeFileInputFormat, _PACKING_OPTIONS, ()),
+# For each format: its class's name, the options that it alone takes, and those of them that it needs.
+FORMATS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "text": ("TextInputFormat", _LINE_OPTIONS, ()),
+    "keyvalue": ("KeyValueTextInputFormat", (*_LINE_OPTIONS, "separator"), ()),
+    "nline": ("NLineInputFormat", (*_LINE_OPTIONS, "lines_per_split"), ()),
+    "fixed": ("FixedLengthInputFormat", ("record_length",), ("record_length",)),
+    "csv": ("CsvInputFormat", ("header", "sep", "quotechar", "escapechar", "multiline"), ()),
+    "multiline": ("MultiLineInputFormat", ("record_start",), ("record_start",)),
+    "combine": ("CombineTextInputFormat", (*_LINE_OPTIONS, *_PACKING_OPTIONS), ()),
+    "whole": ("WholeFileInputFormat", _PACKING_OPTIONS, ()),
 }
 _SPECIFIC = {name for _, names, _ in FORMATS.values() for name in names}
 _COMMON = (
@@ -120,7 +120,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fal
 
 def input_format(args: argparse.Namespace) -> fs.FileInputFormat:
     """The format that the arguments describe."""
-    kind, specific, required = FORMATS[args.format]
+    class_name, specific, required = FORMATS[args.format]
     given = vars(args)
     for name in sorted(_SPECIFIC.intersection(given).difference(specific)):
         option = _option(name, "False" if given[name] is False else "")
@@ -133,6 +133,7 @@ def input_format(args: argparse.Namespace) -> fs.FileInputFormat:
         options["codec"] = None
     if "storage_options" in options:
         options["storage_options"] = _nested(options["storage_options"])
+    kind: type[fs.FileInputFormat] = getattr(fs, class_name)
     return kind(args.paths, **options)
 
 

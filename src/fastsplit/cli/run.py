@@ -9,7 +9,6 @@ same line again to finish a DIR that was interrupted.
 
 import argparse
 import os
-import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -41,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    import shutil
+
     from fastsplit.jobs.piping import Command, pipe_splits
     from fastsplit.jobs.run import running
 
