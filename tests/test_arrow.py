@@ -1,3 +1,4 @@
+import gzip
 import sys
 
 import duckdb
@@ -6,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 import fastsplit as fs
-from support import until_error
+from samples import FORMATS
+from support import run_python, until_error
 
 LINES = [f"line {i} " + "é" * (i > 150_000) for i in range(200_000)]
 
@@ -62,3 +64,24 @@ def test_a_batch_that_fails_is_not_delivered(write):
     for records in (stream, stream, reader):
         assert until_error(records, fs.DecodeError)[0] == []
     assert list(fs.LineRecordReader(reader.remaining(), binary=True).values()) == [b"b", b"c\xff", b"d"]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_threads_give_the_same_stream_up_to_a_failure(write, monkeypatch, name):
+    monkeypatch.setattr("fastsplit.formats.scanning.ARROW_PART", 500)
+    kind, options, top, record = FORMATS[name]
+    data, small = ((top + "".join(record.format(i, "word") for i in range(n))).encode() for n in (500, 2))
+    paths = [write(data, "a"), write(small, "b"), write(gzip.compress(data), "c"), write(data, "d")]
+    paths.append(write(b"PK\x03\x04" * 1000, "refused"))
+
+    def rows(threads):
+        stream = kind(paths, threads=threads, **options).to_arrow(path=True, position=True)
+        return [row for batch in until_error(stream, fs.UnsupportedFormatError)[0] for row in batch.to_pylist()]
+
+    assert rows(3) == rows(1) and {row["path"] for row in rows(3)} == set(paths[:4])
+
+
+def test_a_program_may_end_while_threads_pack_ahead(write):
+    code = "import sys, fastsplit as fs; s = fs.TextInputFormat(sys.argv[1], threads=4).to_arrow(); s.read_next_batch()"
+    result = run_python(code, write(b"a short line\n" * 3_000_000))
+    assert (result.returncode, result.stderr) == (0, "")

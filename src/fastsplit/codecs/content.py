@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
@@ -10,6 +9,8 @@ from fastsplit.codecs.codec import Block, CompressionCodec
 from fastsplit.codecs.input import CompressedInput, corrupt
 from fastsplit.errors import CorruptDataError, FastsplitError
 from fastsplit.storage.ahead import Job, failing, run_ahead, thread_count
+from fastsplit.storage.heap import keep_freed_memory
+from fastsplit.storage.runs import in_runs
 from fastsplit.storage.store import Buffer, Source
 
 Chunk: TypeAlias = tuple[int, Buffer]  # The position of its first byte, and at least one byte.
@@ -18,7 +19,7 @@ _Decoded: TypeAlias = tuple[int, bytes, int]  # A chunk, and how far into the fi
 
 JOB_SIZE = 256 << 10  # Small blocks go to a thread in groups of this many compressed bytes.
 LARGEST_HELD = 16 << 20  # A larger block is decoded as it is read, and so not beside the next.
-BUNDLE_SIZE = 512 << 10
+BUNDLE_SIZE = 512 << 10  # Decoded bytes pass between threads this many at a time.
 SMALL_FILE = 128 << 10  # Not worth a thread.
 
 
@@ -101,7 +102,7 @@ class CompressedContent(Content):
         self._blocks = codec.blocks(source)
         self._threads = thread_count(threads) if source.size > SMALL_FILE else 1
         self._reached = 0
-        _keep_freed_memory()
+        keep_freed_memory()
 
     def top(self) -> bytes:
         try:
@@ -190,7 +191,8 @@ class CompressedContent(Content):
 
     def _job(self, blocks: Iterable[Block], holds_input: bool = False) -> Job[list[_Decoded]]:
         inline = holds_input and self.source.is_stream
-        return Job(_bundles(self._decode(blocks), 0 if inline else BUNDLE_SIZE), holds_input, inline)
+        bundles = in_runs(self._decode(blocks), lambda chunk: len(chunk[1]), 0 if inline else BUNDLE_SIZE)
+        return Job(bundles, holds_input, inline)
 
     def _decode(self, blocks: Iterable[Block]) -> Iterator[_Decoded]:
         for offset, pieces in blocks:
@@ -206,31 +208,6 @@ class CompressedContent(Content):
             except Exception as error:  # Each library has errors of its own.
                 problem = f"the {self.codec.name} data before this offset is damaged ({error})"
                 raise corrupt(problem, input.path, min(input.offset, self.source.size)) from error
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc returns freed memory to the system, to fault it in again for the next piece, unless it is less than
-    twice the largest block that it has seen freed. Showing it one large block saves a tenth of the time.
-    """
-    bytes(16 << 20)
-
-
-def _bundles(chunks: Iterator[_Decoded], size: int) -> Iterator[list[_Decoded]]:
-    """Chunks in lists of at least `size` bytes, since each handover between threads has a price."""
-    bundle: list[_Decoded] = []
-    left = size
-    try:
-        for chunk in chunks:
-            bundle.append(chunk)
-            left -= len(chunk[1])
-            if left <= 0:
-                yield bundle
-                bundle, left = [], size
-    except FastsplitError:
-        yield bundle
-        raise
-    yield bundle
 
 
 def _size_of(bundle: list[_Decoded]) -> int:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastsplit.formats.file import Paths, ScanningInputFormat, whole_file
+from fastsplit.formats.file import Paths, whole_file
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.readers.csv import CsvFraming, CsvRecordReader
 from fastsplit.splits import FileSplit
 from fastsplit.storage.store import FileStatus

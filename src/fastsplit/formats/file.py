@@ -3,9 +3,9 @@
 import copy
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import cache
 from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
 
 from fastsplit._kernels.planned import planned_split
@@ -13,14 +13,12 @@ from fastsplit.codecs import CompressionCodec
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
 from fastsplit.formats.locality import Racks, Topology, split_hosts
-from fastsplit.jobs.counting import Share
 from fastsplit.jobs.settings import Settings
 from fastsplit.jobs.shares import Piece, share
 from fastsplit.readers.framing import Framing, LineFraming
 from fastsplit.readers.options import Size, parse_count, parse_size
 from fastsplit.readers.reader import RecordReader
-from fastsplit.readers.scanning import ScanningRecordReader
-from fastsplit.splits import CombineFileSplit, FileSplit, InputSplit, StreamSplit
+from fastsplit.splits import FileSplit, StreamSplit
 from fastsplit.storage import overlap
 from fastsplit.storage.listing import PathFilter, list_files
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
@@ -215,56 +213,6 @@ class FileInputFormat(InputFormat):
         return portable.create_record_reader
 
 
-class ScanningInputFormat(FileInputFormat):
-    """The base of the formats whose records the scanner finds."""
-
-    _reader_class: ClassVar[type[ScanningRecordReader]] = ScanningRecordReader
-    _plans_by_scanning: ClassVar[bool] = False
-
-    def create_record_reader(self, split: InputSplit) -> RecordReader:
-        return self._reader_class.framed(split, self._framing)
-
-    def _is_stock(self) -> bool:
-        """Whether no subclass has a say in the records, so that they do not depend on the plan."""
-        kind = type(self)
-        return (
-            kind.create_record_reader is ScanningInputFormat.create_record_reader
-            and kind.get_splits is FileInputFormat.get_splits
-        )
-
-    def _whole_files(self) -> list[FileSplit]:
-        """The input in the order of its splits, but uncut."""
-        return list(map(whole_file, self.list_status()))
-
-    def reader(self) -> RecordReader:
-        if not self._is_stock():
-            return super().reader()
-        # With no reader for each split in between, the caller's loop calls the kernel directly.
-        return self.create_record_reader(CombineFileSplit(self._whole_files()))
-
-    def _default_workers(self) -> int:
-        return self._framing.threads
-
-    def _reader_factory(self) -> Callable[[Any], RecordReader]:
-        if not self._is_stock():
-            return super()._reader_factory()
-        return partial(self._reader_class.framed, framing=self._framing)  # The list of paths may be long.
-
-    def _shares_to_count(self, workers: int) -> list[Share]:
-        if not self._is_stock():
-            return super()._shares_to_count(workers)
-        if workers == 1 or self._plans_by_scanning:
-            parts = self._whole_files()
-        else:
-            parts = [part for split in self.get_splits(workers) for part in split.parts]
-        # Small files are counted in runs, through one reader each.
-        size = min(max(sum(part.length for part in parts) // workers, 1 << 20), 8 << 20)
-        runs = list(_runs(parts, size)) if workers > 1 else [parts]
-        threads = max(workers // max(len(runs), 1), 1)
-        create = partial(self._reader_class.framed, framing=self._framing, threads=threads)
-        return [Share(split.length, partial(create, split)) for split in map(CombineFileSplit, runs)]
-
-
 def whole_file(file: FileStatus) -> FileSplit:
     """A split of all of a file, with no hosts."""
     if file.version is None and file.kind is Kind.STREAM:
@@ -283,12 +231,3 @@ def _as_list(paths: Any) -> list[Any]:
     if isinstance(paths, set | frozenset):  # Their order differs from one process to the next.
         return sorted(paths, key=str)
     return list(paths)
-
-
-def _runs(parts: list[FileSplit], size: int) -> Iterator[list[FileSplit]]:
-    first = total = 0
-    for end, part in enumerate(parts, 1):
-        total += part.length
-        if total >= size or end == len(parts):
-            yield parts[first:end]
-            first, total = end, 0

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastsplit.formats.file import Paths, ScanningInputFormat
+from fastsplit.formats.file import Paths
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.readers.fixed import FixedLengthFraming
 
 

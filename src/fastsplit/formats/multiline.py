@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from fastsplit.formats.file import Paths, ScanningInputFormat
+from fastsplit.formats.file import Paths
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.readers.multiline import MultiLineFraming
 
 

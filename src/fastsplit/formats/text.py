@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastsplit.formats.file import Paths, ScanningInputFormat
+from fastsplit.formats.file import Paths
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.readers.scanning import LineRecordReader
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastsplit.formats.combine import CombineFileInputFormat
-from fastsplit.formats.file import Paths, ScanningInputFormat
+from fastsplit.formats.file import Paths
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.readers.whole import WholeFileFraming
 from fastsplit.splits import FileSplit
 from fastsplit.storage.store import BlockLocation, FileStatus

@@ -7,12 +7,15 @@ from fastsplit._kernels.cursor import Cursor
 from fastsplit._kernels.segments import SegmentWriter
 from fastsplit.errors import ConfigError
 from fastsplit.formats.base import InputFormat
-from fastsplit.formats.file import ScanningInputFormat, whole_file
+from fastsplit.formats.file import whole_file
+from fastsplit.formats.scanning import ScanningInputFormat
 from fastsplit.index.saved import Description, Segment
 from fastsplit.readers.framing import Framing
 from fastsplit.readers.parts import Parts
 from fastsplit.splits import FileSplit, StreamSplit
 from fastsplit.storage.ahead import Job, run_ahead
+from fastsplit.storage.runs import in_runs
+from fastsplit.storage.store import END
 
 JOB_SIZE = 32 << 20  # Of the input, for one thread at a time.
 
@@ -28,30 +31,12 @@ def survey(input_format: InputFormat) -> tuple[Description, Generator[Segment, N
     for file in files:
         if isinstance(file, StreamSplit):
             raise _not_seekable(file.path)
-    shares = list(_shares(input_format, files))
+    size = JOB_SIZE if framing.threads > 1 else END
+    parts = [(number, part) for number, file in enumerate(files) for part in input_format._cut(file, size)]
+    shares = list(in_runs(parts, lambda numbered: numbered[1].length, JOB_SIZE))
     threads = max(min(framing.threads, len(shares)), 1)
     jobs = (Job(_segments(share, framing, framing.threads // threads)) for share in shares)
     return Description(files, len(framing.terminator), framing), run_ahead(jobs, threads, lambda item: len(item[1]))
-
-
-def _shares(input_format: ScanningInputFormat, files: list[FileSplit]) -> Iterator[Numbered]:
-    """Large files in parts, and small ones together."""
-    may_cut = input_format._framing.threads > 1 and not input_format._plans_by_scanning
-    share: Numbered = []
-    size = 0
-    for number, file in enumerate(files):
-        parts = [file]
-        if may_cut and file.length > JOB_SIZE and input_format.is_splitable(file.path):
-            starts = range(0, file.length, JOB_SIZE)
-            parts = [FileSplit(file.path, at, min(JOB_SIZE, file.length - at), version=file.version) for at in starts]
-        for part in parts:
-            share.append((number, part))
-            size += part.length
-            if size >= JOB_SIZE:
-                yield share
-                share, size = [], 0
-    if share:
-        yield share
 
 
 def _segments(share: Numbered, framing: Framing, threads: int) -> Iterator[Segment]:

@@ -3,20 +3,32 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any
+from operator import call
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastsplit._kernels.cursor import Cursor
 from fastsplit._kernels.pack import pack
 from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.window import Window
-from fastsplit.errors import FastsplitError, missing_extra, undecodable
+from fastsplit.errors import missing_extra, undecodable
 from fastsplit.readers.failures import repeating_failure
 from fastsplit.readers.framing import Framing
+from fastsplit.storage.heap import keep_freed_memory
+from fastsplit.storage.runs import in_runs
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 WINDOWS_IN_A_BATCH = 4  # Arrow and its consumers pay for each batch, so theirs are larger.
+
+
+class Packed(NamedTuple):
+    """The values or the keys of some windows, laid out as Arrow wants them."""
+
+    windows: list[Window]
+    keys: bool
+    data: memoryview
+    offsets: bytes
 
 
 def _pyarrow() -> Any:
@@ -31,9 +43,13 @@ def _type(decoder: Decoder) -> "pa.DataType":
     return _pyarrow().binary() if decoder.encoding is None else _pyarrow().string()
 
 
-def to_array(windows: list[Window], keys: bool = False) -> "pa.Array":
+def packed(windows: list[Window], keys: bool = False) -> Packed:
+    return Packed(windows, keys, *pack(windows, b"", keys))
+
+
+def to_array(run: Packed) -> "pa.Array":
+    windows, keys, data, offsets = run
     pa, decoder = _pyarrow(), windows[0].decoder
-    data, offsets = pack(windows, b"", keys)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     array = pa.Array.from_buffers(_type(decoder), len(offsets) // 4 - 1, buffers, 0)
     if decoder.encoding is None or all(window.is_ascii for window in windows):
@@ -65,52 +81,47 @@ def _positions(windows: list[Window]) -> "pa.Array":
     return pa.Array.from_buffers(pa.int64(), len(packed) // 8, [None, pa.py_buffer(packed)], 0)
 
 
-def _gathered(cursor: Cursor, least: int) -> Iterator[list[Window]]:
-    """The windows, those of small files and blocks in lists of at least `least` bytes."""
-    windows, size = [], 0
-    try:
-        while (window := cursor.next_window(WINDOWS_IN_A_BATCH)) is not None:
-            windows.append(window)
-            size += len(memoryview(window))
-            if size >= least:
-                yield windows
-                windows, size = [], 0
-    except FastsplitError:
-        if windows:
-            yield windows
-        raise
-    if windows:
-        yield windows
+def packed_runs(cursor: Cursor, framing: Framing) -> Iterator[Packed]:
+    """The cursor's records, a batch's worth at a time. Any thread may run this, as it leaves pyarrow alone,
+    whose C++ aborts the process if Python exits while a thread is in it.
+    """
+    keep_freed_memory()
+    windows = iter(partial(cursor.next_window, WINDOWS_IN_A_BATCH), None)
+    return map(packed, in_runs(windows, lambda window: len(memoryview(window)), framing.rules.window_size))
 
 
 def to_reader(
-    cursor: Cursor, framing: Framing, path: bool, position: bool, attempt: Callable[[Callable[[], Any]], Any]
+    runs: Iterator[Packed], framing: Framing, path: bool, position: bool, attempt: Callable[[Any], Any] = call
 ) -> "pa.RecordBatchReader":
-    """The cursor's records. Each batch is made through `attempt`."""
+    """A stream with a batch for each run. Each is made through `attempt`."""
     pa = _pyarrow()
     text = _type(framing.rules.decoder)
-    columns: list[tuple[str, Any, Callable[[list[Window]], Any]]] = [("value", text, to_array)]
+    columns: list[tuple[str, Any, Callable[[list[Window]], Any]]] = []
     if framing.rules.separator is not None:
-        columns.append(("key", text, partial(to_array, keys=True)))
+        columns.append(("key", text, lambda windows: to_array(packed(windows, keys=True))))
     if framing.has_file_keys:
         columns.append(("key", pa.string(), partial(_for_each_record, "key")))
     if path:
         columns.append(("path", pa.string(), partial(_for_each_record, "path")))
     if position:
         columns.append(("position", pa.int64(), _positions))
-    schema = pa.schema([(name, kind) for name, kind, _ in columns])
+    schema = pa.schema([("value", text), *((name, kind) for name, kind, _ in columns)])
 
-    def to_batch(windows: list[Window]) -> Any:
-        return pa.RecordBatch.from_arrays([column(windows) for _, _, column in columns], schema=schema)
+    def next_batch() -> Any:
+        run = next(runs)
+        arrays = [to_array(run), *(column(run.windows) for _, _, column in columns)]
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    next_batch = map(to_batch, _gathered(cursor, framing.rules.window_size)).__next__
-    return pa.RecordBatchReader.from_batches(schema, repeating_failure(map(attempt, repeat(next_batch))))
+    return _stream(schema, map(attempt, repeat(next_batch)))
+
+
+def _stream(schema: "pa.Schema", batches: Iterator["pa.RecordBatch"]) -> "pa.RecordBatchReader":
+    return _pyarrow().RecordBatchReader.from_batches(schema, repeating_failure(batches))
 
 
 def concatenate(readers: Iterator["pa.RecordBatchReader"]) -> "pa.RecordBatchReader":
     """One stream of several that have the same columns."""
     pa, first = _pyarrow(), next(readers, None)
     if first is None:
-        return pa.RecordBatchReader.from_batches(pa.schema([("value", pa.string())]), [])
-    batches = repeating_failure(chain(first, chain.from_iterable(readers)))
-    return pa.RecordBatchReader.from_batches(first.schema, batches)
+        return _stream(pa.schema([("value", pa.string())]), iter(()))
+    return _stream(first.schema, chain(first, chain.from_iterable(readers)))

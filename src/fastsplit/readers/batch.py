@@ -86,7 +86,7 @@ class RecordBatch:
 
     def to_arrow(self) -> "pa.Array":
         """The values as an Arrow array of `string`, or of `binary` if they are bytes."""
-        return arrow.to_array([self._window])
+        return arrow.to_array(arrow.packed([self._window]))
 
     def to_numpy(self) -> "NDArray[np.uint8]":
         """Records of one length, evenly spaced, as a read-only view of shape `(records, length)`."""

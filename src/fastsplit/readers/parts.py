@@ -9,6 +9,7 @@ from fastsplit.readers.framing import Framing, Header
 from fastsplit.splits import FileSplit
 from fastsplit.storage import local, overlap
 from fastsplit.storage.ahead import Job, run_ahead
+from fastsplit.storage.runs import in_runs
 from fastsplit.storage.urls import remote_scheme
 
 GROUP_BYTES = 2 << 20  # Small files are loaded about this much at a time, in one spell without the GIL.
@@ -31,7 +32,7 @@ class Parts:
     def scanners(self) -> Generator[Scanner, None, None]:
         framing = self.framing
         threads = (self._threads or framing.threads) if len(self.parts) > GROUP_BYTES // FILE_WEIGHT else 1
-        jobs = (Job(map(_load, [group])) for group in _groups(self.parts))
+        jobs = (Job(map(_load, [group])) for group in in_runs(self.parts, _weight, GROUP_BYTES))
         groups = run_ahead(jobs, threads, lambda _: GROUP_BYTES)
         fetched = None
         try:
@@ -57,16 +58,8 @@ class Parts:
                 fetched.close()
 
 
-def _groups(parts: Sequence[FileSplit]) -> Iterator[list[FileSplit]]:
-    group, size = [], 0
-    for part in parts:
-        group.append(part)
-        size += part.length + FILE_WEIGHT
-        if size >= GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def _weight(part: FileSplit) -> int:
+    return part.length + FILE_WEIGHT
 
 
 def _load(group: list[FileSplit]) -> Iterator[tuple[FileSplit, bytes | None]]:

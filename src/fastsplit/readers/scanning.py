@@ -61,7 +61,10 @@ class ScanningRecordReader(RecordReader):
         return map(RecordBatch, iter(self._cursor.next_window, None))
 
     def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
-        return arrow.to_reader(self._cursor, self._parts.framing, path, position, self._attempt)
+        return arrow.to_reader(self._packed_runs(), self._parts.framing, path, position, self._attempt)
+
+    def _packed_runs(self) -> Iterator[arrow.Packed]:
+        return arrow.packed_runs(self._cursor, self._parts.framing)
 
     def count(self) -> int:
         """Pass over the remaining records and return their number. Their text is not decoded."""

@@ -51,6 +51,6 @@ class UnsplitContent(Content):
     def offset_reached(self, position: int) -> int:
         return min(self._inner.offset_reached(self._inner_position), self._inner.offset_reached(position))
 
-    def close(self) -> None:
-        self.end_reads()
-        self._inner.close()
+    def end_reads(self) -> None:
+        super().end_reads()
+        self._inner.end_reads()
