@@ -146,7 +146,7 @@ def test_many_files_with_few_open(write, tmp_path):
     for number in range(400):
         write((bytes if number % 2 else gzip.compress)(b"%d\n" % number), f"data/{number:03}")
     code = """
-        import resource, sys, fastsplit as fs
+        import resource, sys, fastsplit as fs, fastsplit.index.access
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
         fs.index.access.MOST_MAPS = 50
         index = fs.LineIndex.build(sys.argv[1])

@@ -10,6 +10,7 @@ import random
 import signal
 import subprocess
 import threading
+import time
 import zipfile
 from itertools import islice, repeat
 
@@ -526,6 +527,7 @@ def test_ctrl_c_ends_the_waits_of_other_threads_for_a_server(server, call):
         try:
             process.stdin.write(b"\n")
             assert stalled.wait(60)
+            time.sleep(0.5)  # Until the threads have used up what came.
             process.send_signal(signal.SIGINT)
             assert process.wait(20) == -signal.SIGINT  # The server's silence would last for a minute.
         finally:
