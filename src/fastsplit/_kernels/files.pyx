@@ -274,7 +274,10 @@ cdef class PinnedFile:
 
     def __cinit__(self, str path, int descriptor, str version):
         self.path, self.descriptor = path, descriptor
-        self.planned = self.look() if version is None else parse(version)
+        if version is None:
+            self.look(&self.planned)
+        else:
+            self.planned = parse(version)
         self.seen.inode = ~self.planned.inode
         if version is not None:
             self.verify()
@@ -302,11 +305,12 @@ cdef class PinnedFile:
     cdef object failure(self, int number):
         return input_error(OSError(number, os.strerror(number)), self.path)
 
-    cdef Version look(self) except *:
+    cdef int look(self, Version* version) except -1:
         cdef Stat status
         if fstat(self.descriptor, &status):
             raise self.failure(errno)
-        return version_of(&status)
+        version[0] = version_of(&status)
+        return 0
 
     def read(self, int64_t offset, int64_t length):
         """Up to `length` bytes from `offset`, as far as the planned size. Call `verify` before trusting them."""
@@ -324,15 +328,16 @@ cdef class PinnedFile:
 
     cpdef verify(self):
         """Raise unless the file still begins with the bytes that were planned."""
-        cdef Version now = self.look(), planned = self.planned
+        cdef Version now, planned = self.planned
         cdef int waited = 0
+        self.look(&now)
         if same(now, self.seen):
             return
         # An append sets the time before the size, so give one that is under way a moment to finish.
         while now.size == planned.size and now.mtime != planned.mtime and waited < 200:
             with nogil:
                 usleep(1000)
-            now = self.look()
+            self.look(&now)
             waited += 1
         if now.inode != planned.inode:
             raise file_changed(self.path, "it was replaced")

@@ -4,7 +4,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
-from fastsplit._kernels.unicode cimport UNDEFINED, encode_unit
+from fastsplit._kernels.unicode cimport UNDEFINED, Spelling, spell, write
 from fastsplit._kernels.window cimport Window
 
 from fastsplit.errors import RecordTooLongError
@@ -23,26 +23,18 @@ cdef inline void copy_over(char* target, const uint8_t* source, Py_ssize_t lengt
         memcpy(target, source, length)
 
 
-cdef struct Spelling:
-    uint8_t utf8[3]
-    uint8_t length
-
-
-cdef void spell(const uint16_t* characters, Spelling* spellings):
+cdef void spell_table(const uint16_t* characters, Spelling* spellings):
     cdef int byte
     for byte in range(256):
-        spellings[byte].length = encode_unit(characters[byte], spellings[byte].utf8)
+        spell(characters[byte], spellings + byte)
         if characters[byte] == UNDEFINED:
             spellings[byte].utf8[0] = 0xff
 
 
 cdef inline Py_ssize_t respell(char* target, const uint8_t* source, Py_ssize_t length, const Spelling* spellings) nogil:
     cdef Py_ssize_t i, at = 0
-    cdef Spelling spelling
     for i in range(length):
-        spelling = spellings[source[i]]
-        memcpy(target + at, &spelling, 4)
-        at += spelling.length
+        at += write(spellings[source[i]], target + at)
     return at
 
 
@@ -57,7 +49,7 @@ def pack(list windows not None, bytes terminator not None, bint keys):
     cdef bint may_recode = window.decoder.table is not None and window.decoder.encoding is not None
     cdef Py_ssize_t count = 0, most = 0
     if may_recode:
-        spell(window.decoder.characters, spellings)
+        spell_table(window.decoder.characters, spellings)
     for window in windows:
         count += window.count
         most += window.starts[window.count] * (3 if may_recode else 1) + window.count * len(terminator)

@@ -1,4 +1,5 @@
 from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memcpy
 
 cdef enum:
     UNDEFINED = 0xfffe  # In a table of characters.
@@ -16,18 +17,26 @@ cdef struct Characters:
     Py_ssize_t count
     Form form
 
+cdef struct Spelling:
+    uint8_t utf8[3]
+    uint8_t length
+
 
 cdef bint from_utf8(const uint8_t* data, Py_ssize_t length, Characters* out)
 cdef bint from_table(const uint8_t* data, Py_ssize_t length, const uint16_t* table, Characters* out)
 
 
-cdef inline Py_ssize_t encode_unit(uint16_t unit, uint8_t* out) nogil:
-    """Write one character as UTF-8, and return its length."""
-    if unit < 0x80:
-        out[0] = <uint8_t>unit
-        return 1
-    if unit < 0x800:
-        out[0], out[1] = 0xc0 | unit >> 6, 0x80 | unit & 0x3f
-        return 2
-    out[0], out[1], out[2] = 0xe0 | unit >> 12, 0x80 | unit >> 6 & 0x3f, 0x80 | unit & 0x3f
-    return 3
+cdef inline void spell(uint16_t unit, Spelling* out) nogil:
+    """One character as UTF-8. It has no branch, so a loop over it is made into vector code."""
+    cdef uint8_t high = unit >> 8, low = <uint8_t>unit, middle = unit >> 6
+    cdef uint8_t is_long = -(high >= 8), is_ascii = -((high | low >> 7) == 0)
+    out.utf8[0] = is_ascii & low | ~is_ascii & (is_long & (0xe0 | high >> 4) | ~is_long & (0xc0 | middle))
+    out.utf8[1] = 0x80 | (is_long & middle | ~is_long & low) & 0x3f
+    out.utf8[2] = 0x80 | low & 0x3f
+    out.length = 2 + is_ascii - is_long
+
+
+cdef inline Py_ssize_t write(Spelling spelling, void* out) nogil:
+    """Write the character, and up to three bytes more. Return its length."""
+    memcpy(out, &spelling, 4)
+    return spelling.length

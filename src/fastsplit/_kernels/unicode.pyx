@@ -31,6 +31,7 @@ ctypedef fused Unit:
 cdef enum:
     LONGEST = 1 << 16  # Longer records are left to Python's codecs.
     MARGIN = 32
+    STEP = 64  # Characters that are encoded at a time.
 
 # Scratch space, which the GIL guards.
 cdef uint8_t padded[MARGIN + LONGEST + MARGIN]
@@ -130,7 +131,7 @@ def to_utf8(str text not None):
     if width == 4 or text.isascii():
         return text.encode("utf-8", "surrogatepass")
     cdef Py_ssize_t count = len(text)
-    encoded = PyBytes_FromStringAndSize(NULL, (width + 1) * count)
+    encoded = PyBytes_FromStringAndSize(NULL, (width + 1) * count + 3)
     cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(encoded)
     cdef const void* data = PyUnicode_DATA(text)
     with nogil:
@@ -142,19 +143,26 @@ def to_utf8(str text not None):
 
 
 cdef Py_ssize_t encode_units(const Unit* text, Py_ssize_t count, uint8_t* out) nogil:
-    cdef Py_ssize_t i, start, length = 0
+    cdef Spelling spellings[STEP]
+    cdef uint8_t narrowed[STEP]
+    cdef Py_ssize_t i, length = 0
     cdef Unit seen
-    for start in range(0, count, 16):
-        seen = 0x80
-        if start + 16 <= count:
-            seen = 0
-            for i in range(16):
-                seen |= text[start + i]
+    while count >= STEP:
+        seen = 0
+        for i in range(STEP):
+            seen |= text[i]
+            narrowed[i] = <uint8_t>text[i]
         if seen < 0x80:
-            for i in range(16):
-                out[length + i] = <uint8_t>text[start + i]
-            length += 16
+            memcpy(out + length, narrowed, STEP)
+            length += STEP
         else:
-            for i in range(start, min(start + 16, count)):
-                length += encode_unit(text[i], out + length)
+            for i in range(STEP):
+                spell(text[i], spellings + i)
+            for i in range(STEP):
+                length += write(spellings[i], out + length)
+        text += STEP
+        count -= STEP
+    for i in range(count):
+        spell(text[i], spellings)
+        length += write(spellings[0], out + length)
     return length

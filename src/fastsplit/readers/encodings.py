@@ -10,6 +10,7 @@ from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.unicode import to_utf8
 from fastsplit.errors import ConfigError, undecodable
 from fastsplit.storage.ahead import Job, run_ahead
+from fastsplit.storage.heap import keep_freed_memory
 from fastsplit.storage.store import Buffer, Source
 
 _STEP = 512 << 10
@@ -37,6 +38,7 @@ class Encoding(NamedTuple):
 
     def transcode(self, chunks: Iterable[Buffer], source: Source, threads: int) -> Generator[Buffer, None, None]:
         """The same text in UTF-8. Decoding needs the GIL, but encoding can run beside the reader."""
+        keep_freed_memory()
         jobs = (Job(map(to_utf8, [text])) for text in self._decode(chunks, source))
         return run_ahead(jobs, min(threads, 2), len)
 
