@@ -229,6 +229,13 @@ def test_every_character_and_every_start_of_one(backend):
     assert list(lines) == [record.decode(errors="surrogateescape") for record in records]
 
 
+@pytest.mark.parametrize("widest", [0x7F, 0xFF, 0xFFFF, 0x1FFFF])
+def test_every_character_survives_transcoding(widest):
+    characters = [chr(code) for code in range(widest + 1) if code not in (10, 13) and not 0xD800 <= code < 0xE000]
+    lines = ["".join(characters[at : at + 99]) + "x" * (at % 200) for at in range(0, len(characters), 99)]
+    assert list(fs.read_lines(io.BytesIO("\n".join(lines).encode("utf-16")), encoding="utf-16")) == lines
+
+
 def test_a_file_object_is_read_through_its_own_read():
     class Upper(io.BytesIO):
         def read(self, size=-1):

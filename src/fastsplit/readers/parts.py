@@ -31,9 +31,7 @@ class Parts:
 
     def scanners(self) -> Generator[Scanner, None, None]:
         framing = self.framing
-        threads = (self._threads or framing.threads) if len(self.parts) > GROUP_BYTES // FILE_WEIGHT else 1
-        jobs = (Job(map(_load, [group])) for group in in_runs(self.parts, _weight, GROUP_BYTES))
-        groups = run_ahead(jobs, threads, lambda _: GROUP_BYTES)
+        groups = self._loaded_groups()
         fetched = None
         try:
             for group in groups:
@@ -56,6 +54,14 @@ class Parts:
             groups.close()
             if fetched:
                 fetched.close()
+
+    def _loaded_groups(self) -> Generator[Iterator[tuple[FileSplit, bytes | None]], None, None]:
+        if len(self.parts) == 1:
+            yield _load(list(self.parts))
+            return
+        threads = (self._threads or self.framing.threads) if len(self.parts) > GROUP_BYTES // FILE_WEIGHT else 1
+        jobs = (Job(map(_load, [group])) for group in in_runs(self.parts, _weight, GROUP_BYTES))
+        yield from run_ahead(jobs, threads, lambda _: GROUP_BYTES)
 
 
 def _weight(part: FileSplit) -> int:

@@ -144,6 +144,7 @@ class LocalSource(Source):
     def __init__(self, file: files.PinnedFile, mmap: bool) -> None:
         self._file = file
         self._mmap = mmap
+        self._head = b""
         self.path = file.path
         self.size = file.size
         self.version = file.version
@@ -151,6 +152,11 @@ class LocalSource(Source):
 
     def read(self, offset: int, length: int) -> bytes:
         return self._file.read(offset, length)
+
+    def head(self, length: int) -> bytes:
+        if len(self._head) < length:
+            self._head = self._file.read(0, length)
+        return self._head
 
     def chunks(self, start: int, end: int) -> Iterator[Buffer]:
         end = min(end, self.size)
