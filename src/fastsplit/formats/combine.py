@@ -14,9 +14,11 @@ from fastsplit.formats.text import TextInputFormat
 from fastsplit.readers.options import Size, parse_size
 from fastsplit.splits import CombineFileSplit, FileSplit
 from fastsplit.storage.listing import PathFilter
+from fastsplit.storage.local import HOSTS
 from fastsplit.storage.store import END, BlockLocation, FileStatus, Kind
 
 _NOWHERE = BlockLocation(0, 0, ())
+_LOCAL = BlockLocation(0, END, HOSTS)
 
 
 class CombineFileInputFormat(FileInputFormat):
@@ -84,7 +86,11 @@ class CombineFileInputFormat(FileInputFormat):
 
     def _pieces(self, files: list[FileStatus], size: int) -> Iterator[tuple[FileSplit, BlockLocation]]:
         """The files in pieces of at most `size` where they can be cut, each with the block that it lies in."""
+        is_local = self._are_local(files)
         for file in files:
+            if is_local and 0 < file.size <= size:
+                yield whole_file(file), _LOCAL
+                continue
             blocks = self.block_locations(file) or [_NOWHERE]
             if (len(blocks) == 1 and file.size <= size) or not file.size or not self.is_splitable(file.path):
                 yield whole_file(file), blocks[0]
@@ -96,6 +102,11 @@ class CombineFileInputFormat(FileInputFormat):
                     yield planned_split(file.path, start, start + length, (), file.version), block
                     start += length
 
+    def _are_local(self, files: list[FileStatus]) -> bool:
+        """Whether the files are sure to be on this host alone. With very many, asking about each is slow."""
+        is_located_by_store = type(self).block_locations is FileInputFormat.block_locations
+        return is_located_by_store and all(file.path[0] == "/" for file in files)
+
     def _shard(self, index: int, count: int) -> list[Any]:
         """Even shares may need splits well below `max_split_size`, so here it is only a ceiling."""
         finer = copy(self)
@@ -106,8 +117,7 @@ class CombineFileInputFormat(FileInputFormat):
     def _whole_files(self) -> list[FileSplit]:
         """The input in the order of its splits, for the formats that also derive from `ScanningInputFormat`."""
         files = self.list_status()
-        is_located_by_store = type(self).block_locations is FileInputFormat.block_locations
-        if is_located_by_store and all(file.path[0] == "/" for file in files):
+        if self._are_local(files):
             # On a single host, packing keeps the order within each pool, so there is no need to plan.
             return [whole_file(file) for pool in self._pooled(files) for file in pool]
         return [part for split in self._plan(files, None) for part in split.parts]

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from fastsplit.formats.locality import DEFAULT_RACK, Hosts, Topology
 from fastsplit.splits import CombineFileSplit, FileSplit
@@ -27,17 +28,19 @@ class Packer:
 
     def pack(self, placed: Iterable[tuple[FileSplit, BlockLocation]]) -> list[CombineFileSplit]:
         """Splits of the pieces, each of which comes with the block that it lies in."""
-        self._pieces, blocks = [], []
+        self._pieces = []
+        blocks: list[BlockLocation] = []
         on_node: defaultdict[str, list[int]] = defaultdict(list)
         in_rack: defaultdict[str, list[int]] = defaultdict(list)
-        for number, (piece, block) in enumerate(placed):
-            self._pieces.append(piece)
-            blocks.append(block)
+        for block, run in groupby(placed, itemgetter(1)):
+            self._pieces += map(itemgetter(0), run)
+            numbers = range(len(blocks), len(self._pieces))
+            blocks += [block] * len(numbers)
             if not block.hosts:
-                in_rack[DEFAULT_RACK].append(number)
+                in_rack[DEFAULT_RACK] += numbers
             for host, rack in zip(block.hosts, self._topology.racks(block)):
-                on_node[host].append(number)
-                in_rack[rack].append(number)
+                on_node[host] += numbers
+                in_rack[rack] += numbers
                 if rack != DEFAULT_RACK:  # Its hosts are no nearer to each other than to any others.
                     self._hosts_in[rack].add(host)
         self._taken = bytearray(len(blocks))
@@ -63,7 +66,8 @@ class Packer:
     def _across_racks(self, left_over: list[int], blocks: list[BlockLocation]) -> Iterator[CombineFileSplit]:
         self._put_back(left_over)
         for _, numbers, _ in self._in_turns({"": left_over}):
-            racks = {rack for number in numbers for rack in self._topology.racks(blocks[number])}
+            runs = groupby(map(blocks.__getitem__, numbers))
+            racks = {rack for block, _ in runs for rack in self._topology.racks(block)}
             yield self._split(numbers, self._hosts_of(racks))
 
     def _in_turns(self, groups: dict[str, list[int]]) -> Iterator[tuple[str, list[int], int]]:

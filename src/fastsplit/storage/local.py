@@ -28,6 +28,7 @@ MAP_SIZE = 8 << 20  # A file is mapped a piece at a time, which keeps resident m
 READ_SIZE = 256 << 10  # Up to this size, one read is faster than a map.
 EXAMINE_STEP = 1024  # The files of a larger directory are examined this many at a time, on threads.
 ACTIVE_SECONDS = 24 * 3600  # A file modified this recently may still be growing.
+HOSTS = ("localhost",)
 
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
@@ -70,7 +71,7 @@ class LocalStore(Store):
         return os.path.islink(directory) and any(os.path.samefile(directory, each or "/") for each in above)
 
     def block_locations(self, file: FileStatus) -> list[BlockLocation]:
-        return [BlockLocation(0, file.size, ("localhost",))] if file.size else []
+        return [BlockLocation(0, file.size, HOSTS)] if file.size else []
 
     def open(self, split: FileSplit) -> Source:
         path, file = local_path(split.path), getattr(split, "file", None)
