@@ -103,8 +103,9 @@ def test_growth_of_a_small_file_long_at_rest_cannot_be_told_from_a_rewrite(write
 
 
 RACE = """
-    import faulthandler, os, random, sys, threading, time
+    import faulthandler, io, json, os, random, sys, threading, time
     import fastsplit as fs
+    from fastsplit.cli import main
 
     path, interface, rounds = sys.argv[1], sys.argv[2], int(sys.argv[3])
     LINES = 2_000 if interface == "small files" else 9_000
@@ -114,7 +115,19 @@ RACE = """
     def all_of(input):
         return (reader.values() for reader in map(input.create_record_reader, splits))
 
+    def printed(split):
+        sys.stdout, sys.stderr = io.TextIOWrapper(io.BytesIO()), io.StringIO()
+        status = main(["cat", "--split", json.dumps(split.to_dict())])
+        lines, message = sys.stdout.buffer.getvalue().decode().splitlines(), sys.stderr.getvalue()
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        yield lines
+        if status:
+            assert "changed" in message, message
+            raise fs.FileChangedError(message)
+
     READS = {
+        "command": lambda input: (lines for s in splits for lines in printed(s)),
+        "arrow threads": lambda input: (b[0].to_pylist() for b in stream),
         "values": all_of,
         "small files": all_of,
         "pairs": lambda input: ([v for _, v in input.create_record_reader(s)] for s in splits),
@@ -130,15 +143,18 @@ RACE = """
         if refill:
             os.pwrite(file, new, 0)
 
+    fs.formats.scanning.ARROW_PART = 280_000
     faulthandler.enable()
     sys.setswitchinterval(1e-5)
     draw, file, caught = random.Random(0), os.open(path, os.O_RDWR), 0
     for _ in range(rounds):
         os.ftruncate(file, 0)
         os.pwrite(file, old, 0)
-        input = fs.TextInputFormat(path)
+        input = fs.TextInputFormat(path, threads=2)
         splits = input.get_splits(1 if interface == "small files" else 2)
-        plan = [draw.random() ** 2 * 5e-4, draw.randrange(len(old)), draw.random() < 0.5]
+        stream = input.to_arrow() if interface == "arrow threads" else None
+        span = 4e-3 if interface == "command" else 5e-4  # About as long as the read.
+        plan = [draw.random() ** 2 * span, draw.randrange(len(old)), draw.random() < 0.5]
         (changer := threading.Thread(target=change, args=plan)).start()
         seen = []
         try:
@@ -153,7 +169,10 @@ RACE = """
 """
 
 
-@pytest.mark.parametrize("interface", ["values", "small files", "pairs", "batches", "arrow", "open_split", "count"])
+@pytest.mark.parametrize(
+    "interface",
+    ["values", "small files", "pairs", "batches", "arrow", "arrow threads", "open_split", "count", "command"],
+)
 def test_racing_truncation_gives_no_signal_and_no_false_record(write, interface):
     result = run_python(RACE, write(b""), interface, 1000)
     assert (result.returncode, result.stderr) == (0, "")
