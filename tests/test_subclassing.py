@@ -118,6 +118,17 @@ def test_a_combined_reader_resumes_if_its_parts_do(paths):
     assert list(rest.values()) == [str(number) for number in range(12, 30)]
 
 
+def test_a_combined_count_that_fails_delivers_nothing(paths):
+    [split] = fs.CombineTextInputFormat(paths).get_splits()
+    reader = fs.CombineFileRecordReader(split, fs.LineRecordReader)
+    next(reader)
+    os.rename(last := split.parts[-1].path, last + ".away")
+    with pytest.raises(fs.FileChangedError):
+        reader.count()
+    os.rename(last + ".away", last)
+    assert fs.CombineFileRecordReader(reader.remaining(), fs.LineRecordReader).count() == 29
+
+
 def test_the_planning_hooks(paths):
     class Planned(fs.TextInputFormat):
         def list_status(self):

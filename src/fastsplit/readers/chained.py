@@ -1,6 +1,7 @@
 """Readers made of other readers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +29,7 @@ class ChainedRecordReader(RecordReader):
         self._length = sum(split.length for split in splits)
         self._length_before = self._skipped_before = 0
         self._closed = False
+        self._undelivered: InputSplit | None = None
 
     def _each(self, read: Callable[[RecordReader], T]) -> Iterator[T]:
         """`read` of the open reader, and then of each later one as the one before it is used up."""
@@ -64,12 +66,22 @@ class ChainedRecordReader(RecordReader):
         return self._joined(lambda reader: reader.batches())
 
     def count(self) -> int:
-        return sum(self._each(lambda reader: reader.count()))
+        before = None
+        with suppress(Exception):  # Not every reader can resume.
+            before = self.remaining()
+        try:
+            return sum(self._each(lambda reader: reader.count()))
+        except BaseException:
+            self._undelivered = before  # What was counted before the failure has reached no one.
+            self.close()
+            raise
 
     def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
         return arrow.concatenate(self._each(lambda reader: reader.to_arrow(path=path, position=position)))
 
     def remaining(self) -> InputSplit:
+        if self._undelivered is not None:
+            return self._undelivered
         splits = list(self._splits[self._number :])
         if self._reader is not None:
             splits[0] = self._reader.remaining()
