@@ -10,6 +10,7 @@ import pytest
 
 import fastsplit as fs
 from compressed import UNITS, save
+from samples import CODECS, sample
 from support import BOM, cut, read, until_error, values
 from test_invariant import check_every_interface
 
@@ -106,6 +107,18 @@ def test_nline_splits_are_hadoops_and_hold_exactly_their_lines(write):
     for data in (b"\na\nb\n", gzip.compress(b"\na\nb\n")):
         nline = fs.NLineInputFormat(write(data))
         assert [values(read(nline, [split])) for split in nline.get_splits()] == [[""], ["a"], ["b"]]
+
+
+@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize("lines", [0, 7, 250])
+def test_nline_honours_max_split_size(tmp_path, codec, lines):
+    free, bound = (sample(tmp_path, "nline", codec, max_split_size=size) for size in (None, 1000))
+    free.lines_per_split = bound.lines_per_split = lines
+    splits = bound.get_splits()
+    assert read(bound, splits) == list(free.records()) and all(read(bound, [split]) for split in splits)
+    assert {split.first for split in free.get_splits()} <= {split.first for split in splits}
+    if codec == "plain":
+        assert max(split.length for split in splits) < 1030  # The last line may reach past the cut.
 
 
 def test_key_value_uses_the_whole_separator(write):

@@ -49,7 +49,7 @@ class CsvInputFormat(ScanningInputFormat):
         if len(splits) == 1 or not self._framing.multiline:
             return splits
         with self._framing.open(whole_file(file)) as content:
-            firsts = self._framing.row_starts(content, starts)
+            firsts = self._framing.record_starts(content, starts)
         return [
             split._replace(first=first, stop=stop) for split, first, stop in zip(splits, firsts, [*firsts[1:], None])
         ]

@@ -96,16 +96,8 @@ class CsvFraming(Framing):
             return split._replace(length=0)
         if not (needs_first or needs_stop):
             return split
-        first, *stop = self.row_starts(content, [split.start, split.end][: 1 + needs_stop])
+        first, *stop = self.record_starts(content, [split.start, split.end][: 1 + needs_stop])
         return split._replace(first=first if needs_first else split.first, stop=stop[0] if stop else split.stop)
-
-    def row_starts(self, content: Content, offsets: list[int]) -> list[int]:
-        """For each of the rising `offsets`, the position of the first row after it, from one pass."""
-        source = content.source
-        scanner = self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify)
-        starts = [scanner.seek(content.position_of(offset) + 1) if offset else 0 for offset in offsets]
-        content.end_reads()
-        return starts
 
     def _sniff(self, sample: bytes, path: str) -> tuple[str, int]:
         """The file's separator, or all that it could be, and how many rows stand above the table.

@@ -113,6 +113,14 @@ class Framing(ABC):
             scanner.skip(self.skip_header)
         return scanner
 
+    def record_starts(self, content: Content, offsets: list[int]) -> list[int]:
+        """For each of the rising `offsets`, the position of the first record after it, from one pass."""
+        source = content.source
+        scanner = self.scan_file(filter(None, content.read(0, source.size)), source.path, source.verify)
+        starts = [scanner.seek(content.position_of(offset) + 1) if offset else 0 for offset in offsets]
+        content.end_reads()
+        return starts
+
     def _scan_part(self, content: Content, split: FileSplit) -> Scanner:
         floor = self._scan_top(content).position if self.skip_header else 0
         return self._scanner_from(floor, self.finder(), content, split)
