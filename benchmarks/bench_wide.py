@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from operator import call
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,8 +14,9 @@ import pytest
 
 import fastsplit as fs
 import usual
+from compressed import UNITS
 from fastsplit.cli.inputs import FORMATS
-from inputs import LOG_START, WORDS, csv_row, key_and_value, last, log_entry, log_line, medium_line
+from inputs import LOG_START, WORDS, csv_row, evict, key_and_value, last, log_entry, log_line, medium_line
 
 SIZE = int(os.environ.get("WIDE_SIZE", 64 << 20))
 RUSSIAN = (
@@ -53,6 +55,10 @@ class Case(NamedTuple):
     options: dict = {}  # noqa: RUF012
     format: str = "text"
     counted: bytes | None = b"\n"  # The byte that a user could count instead of the records.
+    feed: Callable = call  # Calls a contender with a path to the input.
+    is_cold: bool = False
+    times: int = 1
+    goal: float = 2
 
 
 def text(record, size=SIZE, **how):
@@ -73,6 +79,28 @@ def compressed(usual, *command):
         return inputs.compressed(f"wide-{SIZE}-{name}", *command, of=text(log_entry)(inputs, "multi-line"))
 
     return Case(make, usual, counted=None)
+
+
+def in_blocks(usual, codec):
+    """As Hadoop writes it, which no command does."""
+
+    def make(inputs, name):
+        plain = text(log_entry)(inputs, "multi-line")
+        suffix, compress = UNITS[codec]
+
+        def write(path):
+            with plain.open("rb") as file:
+                step = -1 if codec == "deflate" else 200 << 10
+                path.write_bytes(b"".join(map(compress, iter(partial(file.read, step), b""))))
+
+        return inputs.made(f"wide-{SIZE}-{name}{suffix}", write)
+
+    return Case(make, usual, counted=None)
+
+
+def through_a_pipe(contender, path):
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
+        return contender(f"/proc/{os.getpid()}/fd/{cat.stdout.fileno()}")
 
 
 def small_files(inputs, name):
@@ -114,6 +142,14 @@ CASES = {
     "zstd": compressed(("decompressed", "zstandard"), "zstd"),
     "lz4": compressed(("decompressed", "lz4.frame"), "lz4"),
     "Snappy": compressed(("framed_snappy",), sys.executable, "-c", SNAPPY),
+    "deflate": in_blocks(("deflated",), "deflate"),
+    "Hadoop Snappy": in_blocks(("hadoop_blocks", "snappy"), "hadoop-snappy"),
+    "Hadoop LZ4": in_blocks(("hadoop_blocks", "lz4"), "hadoop-lz4"),
+    "100 bytes": Case(text(lambda draw: "a tiny line of 20 B", size=100), counted=None, times=5000, goal=0.33),
+    "64 KiB splits": Case(text(log_entry), ("ranges", "65536"), {"max_split_size": 65536}, counted=None),
+    "cold cache": Case(text(log_entry), is_cold=True),
+    "a pipe": Case(text(log_entry), feed=through_a_pipe),
+    "ten times the size": Case(text(log_entry, size=10 * SIZE)),
 }
 
 
@@ -128,6 +164,11 @@ def count_bytes(path, byte):
 
 def drained(records):
     last(records)
+    return 0
+
+
+def counted(records):
+    return sum(map(len, lists(records)))
 
 
 def printed(*command):
@@ -138,39 +179,56 @@ def printed(*command):
     return process.returncode
 
 
-@pytest.mark.parametrize("interface", ["values", "pairs", "batches", "count", "Arrow", "command"])
+# For each interface, our way from a format or a reader, and the usual way from an iterator of records.
+# The loops over values differ in line ends, so their answers are not compared; the counts vouch for them.
+INTERFACES = {
+    "values": (lambda input: drained(input.values()), drained),
+    "pairs": (
+        lambda input: drained(input if isinstance(input, fs.RecordReader) else input.records()),
+        lambda records: drained(enumerate(records)),
+    ),
+    "batches": (lambda input: sum(len(batch.ends) for batch in input.batches()), counted),
+    "count": (lambda input: input.count(), counted),
+    "Arrow": (
+        lambda input: sum(map(len, input.to_arrow())),
+        lambda records: sum(len(pa.array(some)) for some in lists(records)),
+    ),
+}
+
+
+@pytest.mark.parametrize("interface", [*INTERFACES, "command"])
 @pytest.mark.parametrize("name", CASES)
 def test_wide(race, inputs, name, interface):
     case = CASES[name]
-    path = case.make(inputs, name.replace(" ", "-"))
+    path = str(case.make(inputs, name.replace(" ", "-")))
     function, *arguments = case.usual
+    kind, usual_records = getattr(fs, FORMATS[case.format][0]), getattr(usual, function)
     flags = [
         f"--{option.replace('_', '-')}={value}".replace("\\", "\\" * (1 + (option == "delimiter")))
         for option, value in case.options.items()
     ]
 
-    def ours():
-        return getattr(fs, FORMATS[case.format][0])(path, **case.options)
+    def ours(source):
+        if interface == "command":
+            return printed(sys.executable, "-m", "fastsplit", "cat", source, "--format", case.format, *flags)
+        input, read = kind(source, **case.options), INTERFACES[interface][0]
+        if "max_split_size" in case.options:
+            return sum(read(input.create_record_reader(split)) for split in input.get_splits())
+        return read(input)
 
-    def theirs():
-        return getattr(usual, function)(path, *arguments)
+    def theirs(source):
+        if interface == "command":
+            return printed(sys.executable, usual.__file__, function, source, *arguments)
+        if interface == "count" and case.counted:
+            return count_bytes(source, case.counted)
+        return INTERFACES[interface][1](usual_records(source, *arguments))
 
-    def their_count():
-        return count_bytes(path, case.counted) if case.counted else sum(map(len, lists(theirs())))
+    def before():
+        if case.is_cold:
+            evict(path)
 
-    # The loops over values differ in line ends, so their answers are not compared; the counts vouch for them.
-    mine, peer = {
-        "values": (lambda: drained(ours().values()), lambda: drained(theirs())),
-        "pairs": (lambda: drained(ours().records()), lambda: drained(enumerate(theirs()))),
-        "batches": (lambda: sum(len(batch.ends) for batch in ours().batches()), lambda: sum(map(len, lists(theirs())))),
-        "count": (lambda: ours().count(), their_count),
-        "Arrow": (
-            lambda: sum(map(len, ours().to_arrow())),
-            lambda: sum(len(pa.array(some)) for some in lists(theirs())),
-        ),
-        "command": (
-            partial(printed, sys.executable, "-m", "fastsplit", "cat", path, "--format", case.format, *flags),
-            partial(printed, sys.executable, usual.__file__, function, path, *arguments),
-        ),
-    }[interface]
-    race(interface, name, mine, {"the usual way": (peer, 2)}, SIZE, rounds=2)
+    def run(contender):
+        times = range(1 if interface == "command" else case.times)
+        return lambda: last(case.feed(contender, path) for _ in times)
+
+    race(interface, name, run(ours), {"the usual way": (run(theirs), case.goal)}, SIZE, before=before, rounds=2)

@@ -3,6 +3,8 @@
 As a script, this prints the records: the peer of `fastsplit cat`.
 """
 
+import io
+import os
 import sys
 from functools import partial
 from importlib import import_module
@@ -29,12 +31,41 @@ def delimited(path, delimiter):
 
 
 def framed_snappy(path):
-    import io
-
     import cramjam
 
     with open(path, "rb") as file:
         return io.TextIOWrapper(io.BytesIO(cramjam.snappy.decompress(file.read())))
+
+
+def deflated(path):
+    import zlib
+
+    with open(path, "rb") as file:
+        return io.TextIOWrapper(io.BytesIO(zlib.decompress(file.read())))
+
+
+def hadoop_blocks(path, codec):
+    library = import_module("cramjam" if codec == "snappy" else "lz4.block")
+    blocks = []
+    with open(path, "rb") as file:
+        while size := int.from_bytes(file.read(4)):
+            chunk = file.read(int.from_bytes(file.read(4)))
+            blocks.append(
+                library.snappy.decompress_raw(chunk) if codec == "snappy" else library.decompress(chunk, size)
+            )
+    return io.TextIOWrapper(io.BytesIO(b"".join(blocks)))
+
+
+def ranges(path, step):
+    """Byte ranges made by hand, each opened by itself as a worker would."""
+
+    def lines_in(start):
+        with open(path, "rb") as file:
+            file.seek(start)
+            left = int(step) - (len(file.readline()) if start else 0)
+            return (file.read(left) + file.readline()).decode().splitlines() if left >= 0 else []
+
+    return chain.from_iterable(map(lines_in, range(0, os.path.getsize(path), int(step))))
 
 
 def after_tab(path):
@@ -66,8 +97,6 @@ def entries(path, pattern):
 
 
 def lines_of_files(path):
-    import os
-
     return chain.from_iterable(open(entry.path) for entry in os.scandir(path))  # noqa: SIM115
 
 
@@ -85,4 +114,4 @@ if __name__ == "__main__":
     elif function is fixed:
         sys.stdout.buffer.writelines(record + b"\n" for record in records)
     else:
-        sys.stdout.writelines((record + "\n" for record in records) if function is delimited else records)
+        sys.stdout.writelines((record + "\n" for record in records) if function in (delimited, ranges) else records)
