@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastsplit as fs
+from fastsplit._kernels.unicode import is_utf8
 from support import BOM, cut, read, run_python, sizes, until_error, values
 
 BREAKS = "a\u2028b\u2029c\x0cd\x0be\x85f\x1cg"
@@ -227,6 +228,13 @@ def test_every_character_and_every_start_of_one(backend):
     ]
     lines = fs.read_lines(io.BytesIO(b"\n".join(records)), errors="surrogateescape")
     assert list(lines) == [record.decode(errors="surrogateescape") for record in records]
+
+
+def test_validation_agrees_with_python_at_every_place():
+    starts = [bytes([a, b, *tail]) for a in range(128, 256) for b in range(256) for tail in ([], [128], [128, 128])]
+    padded = [b"x" * lead + text for text in ("😀".encode(), b"\xf0\x9f\x98") for lead in range(4070, 8200)]
+    for data in [b"", *starts, *padded]:
+        assert is_utf8(data) == (data.decode(errors="ignore").encode() == data), data
 
 
 @pytest.mark.parametrize("widest", [0x7F, 0xFF, 0xFFFF, 0x1FFFF])

@@ -34,7 +34,7 @@ cdef void spell_table(const uint16_t* characters, Spelling* spellings):
 cdef inline Py_ssize_t respell(char* target, const uint8_t* source, Py_ssize_t length, const Spelling* spellings) nogil:
     cdef Py_ssize_t i, at = 0
     for i in range(length):
-        at += write(spellings[source[i]], target + at)
+        at += write(spellings + source[i], target + at)
     return at
 
 

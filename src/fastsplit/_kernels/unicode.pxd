@@ -36,7 +36,8 @@ cdef inline void spell(uint16_t unit, Spelling* out) nogil:
     out.length = 2 + is_ascii - is_long
 
 
-cdef inline Py_ssize_t write(Spelling spelling, void* out) nogil:
+cdef inline Py_ssize_t write(const Spelling* spelling, void* out) nogil:
     """Write the character, and up to three bytes more. Return its length."""
-    memcpy(out, &spelling, 4)
-    return spelling.length
+    cdef Py_ssize_t length = spelling.length
+    memcpy(out, spelling, 4)
+    return length

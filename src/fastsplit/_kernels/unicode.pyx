@@ -5,7 +5,7 @@ to every byte, 16 at a time.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fastsplit._kernels.simd cimport chosen_backend
@@ -31,6 +31,7 @@ ctypedef fused Unit:
 cdef enum:
     LONGEST = 1 << 16  # Longer records are left to Python's codecs.
     MARGIN = 32
+    PIECE = 4096  # Bytes that are validated at a time.
     STEP = 64  # Characters that are encoded at a time.
 
 # Scratch space, which the GIL guards.
@@ -40,6 +41,62 @@ cdef uint16_t candidates[LONGEST + MARGIN]
 cdef uint16_t units[LONGEST + MARGIN]
 cdef uint16_t planes[LONGEST + MARGIN]
 cdef uint32_t characters[LONGEST + MARGIN]
+
+
+# Each of these looks at 16 bytes of UTF-8 and the three before them, and answers for each of the 16.
+
+cdef inline Vector is_continuation(const uint8_t* at) nogil:
+    return <Vector>(<SignedVector>load(at) < -0x40)  # 10xxxxxx
+
+
+cdef inline Vector is_fourth(const uint8_t* at) nogil:
+    return <Vector>(load(at - 3) >= 0xf0)
+
+
+cdef inline Vector is_later(const uint8_t* at) nogil:
+    """Whether it should be the third or the fourth byte of a character."""
+    return <Vector>(load(at - 2) >= 0xe0) | is_fourth(at)
+
+
+cdef inline Vector misfits(const uint8_t* at) nogil:
+    cdef Vector byte = load(at), back1 = load(at - 1)
+    return (
+        is_continuation(at) ^ (<Vector>(back1 >= 0xc0) | is_later(at))
+        | <Vector>(byte & 0xfe == 0xc0)  # Too long a form of two bytes.
+        | <Vector>(back1 == 0xe0 | <Vector>(byte >= 0xa0) & 0x0d)  # One of three, or a surrogate.
+    )
+
+
+cdef inline Vector plane(const uint8_t* at) nogil:
+    """The bits above 16 of a character of four bytes that ends there."""
+    return is_fourth(at) & (load(at - 3) << 2 & 0x3c | load(at - 2) >> 4 & 3)
+
+
+cdef inline Vector has_no_plane(const uint8_t* at) nogil:
+    return is_fourth(at) & <Vector>(plane(at) - 1 > 15)
+
+
+def is_utf8(const uint8_t[::1] data not None, bytes offsets=b""):
+    """Whether the bytes are valid, and none of the 32-bit `offsets` into them falls inside a character."""
+    cdef uint8_t piece[MARGIN + PIECE + MARGIN]
+    cdef uint8_t* at = piece + MARGIN
+    cdef const int32_t* bounds = <const int32_t*>PyBytes_AS_STRING(offsets)
+    cdef Py_ssize_t i, step = PIECE, done = 0, length = data.shape[0], count = len(offsets) // 4
+    cdef Vector wrong = zero()
+    cdef bint is_cut = False
+    with nogil:
+        memset(piece, 0, sizeof(piece))
+        while step == PIECE:
+            step = min(length - done, <Py_ssize_t>PIECE)
+            memcpy(at - 3, at + PIECE - 3, 3)
+            memcpy(at, &data[done], step)
+            memset(at + step, 0, MARGIN)
+            for i in range(0, step + (step < PIECE), 16):
+                wrong |= misfits(at + i) | has_no_plane(at + i)
+            done += step
+        for i in range(count):
+            is_cut |= bounds[i] < length and data[bounds[i]] & 0xc0 == 0x80
+    return not (is_cut or any_set(wrong))
 
 
 cdef bint from_table(const uint8_t* data, Py_ssize_t length, const uint16_t* table, Characters* out):
@@ -62,7 +119,7 @@ cdef bint from_utf8(const uint8_t* data, Py_ssize_t length, Characters* out):
         return False
     cdef uint8_t* at = padded + MARGIN
     cdef Py_ssize_t i, count, steps = whole_steps(length + 1)  # The zero after the text shows a cut character.
-    cdef Vector byte, back1, back2, back3, continues, later, fourth, high, wrong, wide, astral
+    cdef Vector byte, back1, continues, high, wrong, wide, astral
     wrong = zero()
     wide = zero()
     astral = zero()
@@ -75,31 +132,22 @@ cdef bint from_utf8(const uint8_t* data, Py_ssize_t length, Characters* out):
     for i in range(0, steps, 16):
         byte = load(at + i)
         back1 = load(at + i - 1)
-        back2 = load(at + i - 2)
-        continues = <Vector>(<SignedVector>byte < -0x40)  # 10xxxxxx
-        fourth = <Vector>(load(at + i - 3) >= 0xf0)
-        later = <Vector>(back2 >= 0xe0) | fourth
-        wrong |= continues ^ (<Vector>(back1 >= 0xc0) | later)
-        wrong |= <Vector>(byte & 0xfe == 0xc0)  # Too long a form of two bytes.
-        wrong |= <Vector>(back1 == 0xe0 | <Vector>(byte >= 0xa0) & 0x0d)  # One of three, or a surrogate.
-        high = continues & back1 >> 2 & 0x0f | later & back2 << 4
+        continues = is_continuation(at + i)
+        wrong |= misfits(at + i)
+        high = continues & back1 >> 2 & 0x0f | is_later(at + i) & load(at + i - 2) << 4
         store_units(candidates + i, byte & 0x7f | continues & back1 << 6, high)
         store(is_last + i, -<Vector>(<SignedVector>load(at + i + 1) >= -0x40))
         wide |= high
-        astral |= fourth
+        astral |= is_fourth(at + i)
     if any_set(wrong):
         return False
     if not any_set(astral):
         count = chosen_backend().select(candidates, is_last, steps, units) - (steps - length)
         return from_units(count, any_set(wide), out)
 
-    for i in range(0, steps, 16):  # Characters of four bytes have five more bits.
-        back3 = load(at + i - 3)
-        fourth = <Vector>(back3 >= 0xf0)
-        back2 = load(at + i - 2)
-        high = fourth & (back3 << 2 & 0x3c | back2 >> 4 & 3)
-        wrong |= fourth & <Vector>(high - 1 > 15)
-        store_units(planes + i, high, zero())
+    for i in range(0, steps, 16):
+        wrong |= has_no_plane(at + i)
+        store_units(planes + i, plane(at + i), zero())
     if any_set(wrong):
         return False
     count = chosen_backend().select(candidates, is_last, steps, units) - (steps - length)
@@ -159,10 +207,10 @@ cdef Py_ssize_t encode_units(const Unit* text, Py_ssize_t count, uint8_t* out) n
             for i in range(STEP):
                 spell(text[i], spellings + i)
             for i in range(STEP):
-                length += write(spellings[i], out + length)
+                length += write(spellings + i, out + length)
         text += STEP
         count -= STEP
     for i in range(count):
         spell(text[i], spellings)
-        length += write(spellings[0], out + length)
+        length += write(spellings, out + length)
     return length

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastsplit._kernels.cursor import Cursor
 from fastsplit._kernels.pack import pack
 from fastsplit._kernels.text import Decoder
+from fastsplit._kernels.unicode import is_utf8
 from fastsplit._kernels.window import Window
 from fastsplit.errors import missing_extra, undecodable
 from fastsplit.readers.failures import repeating_failure
@@ -29,6 +30,7 @@ class Packed(NamedTuple):
     keys: bool
     data: memoryview
     offsets: bytes
+    is_valid: bool
 
 
 def _pyarrow() -> Any:
@@ -44,21 +46,17 @@ def _type(decoder: Decoder) -> "pa.DataType":
 
 
 def packed(windows: list[Window], keys: bool = False) -> Packed:
-    return Packed(windows, keys, *pack(windows, b"", keys))
+    data, offsets = pack(windows, b"", keys)
+    is_plain = windows[0].decoder.encoding is None or all(window.is_ascii for window in windows)
+    return Packed(windows, keys, data, offsets, is_plain or is_utf8(data, offsets))
 
 
 def to_array(run: Packed) -> "pa.Array":
-    windows, keys, data, offsets = run
-    pa, decoder = _pyarrow(), windows[0].decoder
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    array = pa.Array.from_buffers(_type(decoder), len(offsets) // 4 - 1, buffers, 0)
-    if decoder.encoding is None or all(window.is_ascii for window in windows):
-        return array
-    try:
-        array.validate(full=True)
-    except pa.ArrowInvalid:  # Decoding says where, or mends it as `errors` asks.
-        return pa.concat_arrays([_decoded(window, keys) for window in windows])
-    return array
+    pa = _pyarrow()
+    if not run.is_valid:  # Decoding says where, or mends it as `errors` asks.
+        return pa.concat_arrays([_decoded(window, run.keys) for window in run.windows])
+    buffers = [None, pa.py_buffer(run.offsets), pa.py_buffer(run.data)]
+    return pa.Array.from_buffers(_type(run.windows[0].decoder), len(run.offsets) // 4 - 1, buffers, 0)
 
 
 def _decoded(window: Window, keys: bool) -> "pa.Array":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastsplit._kernels.pack import is_terminated_by, pack
+from fastsplit._kernels.unicode import is_utf8
 from fastsplit._kernels.window import Window
 from fastsplit.readers import arrow
 from fastsplit.storage.store import Buffer
@@ -80,7 +81,7 @@ class RecordBatch:
             data = window.raw()[-1]
         else:
             data = pack([window], terminator, False)[0]
-        if is_final or terminator and _is_utf8(data):
+        if is_final or terminator and is_utf8(data):
             return data
         return terminator.join([*(value.encode("utf-8", "surrogateescape") for value in window.values()), b""])
 
@@ -97,14 +98,6 @@ class RecordBatch:
         if (lengths != lengths[0]).any() or (steps != steps[0]).any():
             raise ValueError("the records differ in length or spacing: use data, starts and ends")
         return np.ndarray((len(self), lengths[0]), np.uint8, self.data, starts[0], (steps[0], 1))
-
-
-def _is_utf8(data: Buffer) -> bool:
-    try:
-        str(data, "utf-8")
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _array(packed: bytes) -> "NDArray[np.int64]":
