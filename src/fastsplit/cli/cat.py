@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import fastsplit as fs
 from fastsplit.cli.inputs import add_input_arguments, escaped, input_format
 from fastsplit.cli.progress import report_skipped
+from fastsplit.splits import StreamSplit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,12 +46,15 @@ def write_records(reader: fs.RecordReader, out: BinaryIO, terminator: bytes, *, 
     if keys:
         out.writelines(b"%b\t%b%b" % (encode(key), encode(value), terminator) for key, value in reader)
         return
+    parts = getattr(getattr(reader, "split", None), "parts", ())
+    may_be_live = len(parts) < 2 or any(isinstance(part, StreamSplit) for part in parts)
     for batch in reader.batches():
         try:
             out.write(batch.join(terminator))
         except fs.DecodeError:  # One at a time, the records before the bad one get out.
             out.writelines(encode(value) + terminator for value in batch)
-        out.flush()  # The input may be a live stream.
+        if may_be_live:
+            out.flush()
 
 
 def encode(field: Any) -> bytes:

@@ -100,8 +100,9 @@ class ScanningInputFormat(FileInputFormat):
             parts = self._whole_files()
         else:  # Only the large files need a plan, and none need packing.
             files = self.list_status()
-            small = min(self._goal(files, workers), SMALL_FILE)
-            parts = FileInputFormat._plan(self, [file for file in files if file.size > small], workers)
+            small = min(self._goal(files, None), SMALL_FILE)
+            large = [file for file in files if file.size > small]
+            parts = FileInputFormat._plan(self, large, workers) if large else []
             parts += [whole_file(file) for file in files if file.size <= small]
         # Small files are counted in runs, through one reader each.
         size = min(max(sum(part.length for part in parts) // workers, SMALL_FILE), 8 * SMALL_FILE)

@@ -14,6 +14,9 @@ class Share(NamedTuple):
 
 
 def count_shares(shares: list[Share], workers: int, progress: bool) -> list[int]:
+    if len(shares) == 1 and not progress:
+        with shares[0].create_reader() as reader:
+            return [reader.count()]
     counts, tasks = [0] * len(shares), enumerate(shares)
     with metering(progress, sum(share.length for share in shares)) as (meter, _):
 
