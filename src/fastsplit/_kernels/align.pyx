@@ -9,7 +9,8 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr, memcmp
 
 from fastsplit._kernels.entries cimport LineMatcher
-from fastsplit._kernels.finders cimport line_end_width, memmem
+from fastsplit._kernels.finders cimport memmem
+from fastsplit._kernels.lines cimport line_end_width
 from fastsplit._kernels.simd cimport CR, LF
 from fastsplit._kernels.text cimport GRAIN
 

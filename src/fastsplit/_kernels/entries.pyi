@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from fastsplit._kernels.finders import LineFinder
+from fastsplit._kernels.lines import LineFinder
 from fastsplit._kernels.text import Decoder
 
 class LineMatcher:

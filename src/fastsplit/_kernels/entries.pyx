@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-from fastsplit._kernels.finders cimport LineFinder
-from fastsplit._kernels.scanner cimport end_record
+from fastsplit._kernels.finders cimport end_record
+from fastsplit._kernels.lines cimport LineFinder
 from fastsplit._kernels.text cimport make_value
 from fastsplit._kernels.window cimport Window
 

@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-from fastsplit._kernels.scanner cimport Finder, Scanner
+from fastsplit._kernels.finders cimport Finder
+from fastsplit._kernels.scanner cimport Scanner
 from fastsplit._kernels.window cimport Window, record_position
 
 cdef enum:

@@ -1,4 +1,4 @@
-from fastsplit._kernels.finders import LineFinder
+from fastsplit._kernels.lines import LineFinder
 
 class RowFinder(LineFinder):
     def __init__(self, separators: bytes, quote: int, escape: int, multiline: bool, at_top: bool) -> None: ...

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcmp, memset
 
-from fastsplit._kernels.finders cimport LineFinder
-from fastsplit._kernels.scanner cimport STRIP_BLOCKS, Finder
+from fastsplit._kernels.finders cimport STRIP_BLOCKS, Finder
+from fastsplit._kernels.lines cimport LineFinder
 from fastsplit._kernels.simd cimport CR, LF, low_bits, lowest_bit
 from fastsplit._kernels.window cimport Window, position_at
 

@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from fastsplit._kernels.finders import Finder
 from fastsplit._kernels.text import Decoder
 from fastsplit._kernels.window import Window
 
@@ -18,8 +19,6 @@ class Rules:
         window_size: int,
         separator: bytes | None,
     ) -> None: ...
-
-class Finder: ...
 
 class Scanner(Iterator[Window]):
     path: str

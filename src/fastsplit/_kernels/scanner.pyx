@@ -14,8 +14,8 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp, memcpy, memset
 
+from fastsplit._kernels.finders cimport STRIP, end_record
 from fastsplit._kernels.maps cimport run_on
-from fastsplit._kernels.simd cimport chosen_backend
 from fastsplit._kernels.text cimport adopt
 from fastsplit._kernels.window cimport PADDING, new_field, record_position
 
@@ -35,48 +35,6 @@ cdef class Rules:
 
     def __reduce__(self):
         return Rules, (self.decoder, self.max_length, self.skip_overlong, self.window_size, self.separator)
-
-
-cdef class Finder:
-    """Finds where records end in one run of bytes. This base finds no end before the last byte."""
-
-    def __cinit__(self, *_):
-        self.backend = chosen_backend()
-        self.drops_bom = True
-
-    cdef void find(self, Window window) nogil:
-        """Add the records that end after `scanned`, and note any byte that is not ASCII.
-
-        At most a strip of bytes is new. There is room for a record for each, and zeros follow them.
-        """
-        window.is_ascii = False
-        self.scanned = window.size
-
-    cdef int review(self, Window window, bint at_end) except -1:
-        """Work on the records just found that needs the GIL."""
-        return 0
-
-    cdef int finish(self, Window window, Py_ssize_t bom) except -1:
-        """Close the open record at the end of the input, unless it is just `bom` bytes of byte order mark."""
-        if window.size > window.starts[window.count] + bom:
-            end_record(window, window.size, window.size)
-        return 0
-
-    cdef void shift(self, Py_ssize_t dropped):
-        """The window has lost its first `dropped` bytes."""
-        self.scanned -= dropped
-
-    cdef Py_ssize_t settled(self):
-        """The open record reaches at least to this offset, and the bytes before it are not needed again."""
-        return self.scanned
-
-    cdef str overlong_remedy(self, bint is_open):
-        """What to do about a record that is too long, and whose end may not have been found."""
-        return 'Check the delimiter, raise max_record_length=, or pass on_overlong="skip"'
-
-    cdef Py_ssize_t count_whole(self, const uint8_t* data, Py_ssize_t* length) nogil:
-        """Count the records in the first bytes of `data`, and cut `length` to them. 0 if that takes a scan."""
-        return 0
 
 
 cdef struct Fill:

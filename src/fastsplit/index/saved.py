@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any, NamedTuple, TypeAlias
 
-from fastsplit._kernels.files import PinnedFile
 from fastsplit._kernels.lookup import Table
 from fastsplit._kernels.maps import Map
+from fastsplit._kernels.versions import PinnedFile
 from fastsplit.codecs import CompressionCodecFactory
 from fastsplit.errors import (
     ConfigError,

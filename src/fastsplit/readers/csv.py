@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+from fastsplit._kernels.finders import Finder
 from fastsplit._kernels.maps import copy
 from fastsplit._kernels.rows import RowFinder
-from fastsplit._kernels.scanner import Finder, Scanner
+from fastsplit._kernels.scanner import Scanner
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.errors import ConfigError, CorruptDataError
 from fastsplit.readers.framing import Framing, Header, Verify, starts_at_top

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fastsplit._kernels.finders import FixedFinder
-from fastsplit._kernels.scanner import Finder, Scanner
+from fastsplit._kernels.finders import Finder, FixedFinder
+from fastsplit._kernels.scanner import Scanner
 from fastsplit.codecs.content import Content
 from fastsplit.errors import ConfigError
 from fastsplit.readers.framing import Framing

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from fastsplit._kernels.align import Aligner, DelimiterAligner, LineAligner
-from fastsplit._kernels.finders import DelimiterFinder, LineFinder
-from fastsplit._kernels.scanner import Finder, Rules, Scanner
+from fastsplit._kernels.delimiters import DelimiterFinder
+from fastsplit._kernels.finders import Finder
+from fastsplit._kernels.lines import LineFinder
+from fastsplit._kernels.scanner import Rules, Scanner
 from fastsplit.codecs import CompressionCodec, CompressionCodecFactory
 from fastsplit.codecs.content import Chunk, CompressedContent, Content
 from fastsplit.errors import ConfigError

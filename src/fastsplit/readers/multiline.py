@@ -5,7 +5,7 @@ from typing import Any
 
 from fastsplit._kernels.align import Aligner, LineAligner
 from fastsplit._kernels.entries import EntryFinder, LineMatcher
-from fastsplit._kernels.scanner import Finder
+from fastsplit._kernels.finders import Finder
 from fastsplit.errors import ConfigError
 from fastsplit.readers.encodings import find_encoding
 from fastsplit.readers.framing import Framing

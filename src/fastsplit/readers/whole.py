@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastsplit._kernels.finders import WholeFinder
-from fastsplit._kernels.scanner import Finder, Scanner
+from fastsplit._kernels.finders import Finder, WholeFinder
+from fastsplit._kernels.scanner import Scanner
 from fastsplit.codecs.content import Chunk, Content
 from fastsplit.errors import ConfigError
 from fastsplit.readers.framing import Framing, Verify, starts_at_top

@@ -9,6 +9,7 @@ from itertools import accumulate, repeat
 
 from fastsplit._kernels import files
 from fastsplit._kernels.maps import Map
+from fastsplit._kernels.versions import PinnedFile
 from fastsplit.errors import FileChangedError, file_changed, input_error
 from fastsplit.splits import FileSplit
 from fastsplit.storage.ahead import Job, run_ahead, thread_count
@@ -87,7 +88,7 @@ class LocalStore(Store):
             except BaseException:
                 os.close(descriptor)
                 raise
-            return LocalSource(files.PinnedFile(path, descriptor, split.version), self._mmap)
+            return LocalSource(PinnedFile(path, descriptor, split.version), self._mmap)
         except FileNotFoundError as error:
             raise (file_changed(path, "it is gone") if split.version else input_error(error, path)) from None
         except OSError as error:
@@ -142,7 +143,7 @@ def _is_stream(descriptor: int) -> bool:
 
 
 class LocalSource(Source):
-    def __init__(self, file: files.PinnedFile, mmap: bool) -> None:
+    def __init__(self, file: PinnedFile, mmap: bool) -> None:
         self._file = file
         self._mmap = mmap
         self._head = b""

@@ -1,0 +1,3 @@
+from fastsplit._kernels.finders import Finder
+
+class LineFinder(Finder): ...
