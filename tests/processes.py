@@ -51,6 +51,17 @@ def await_deaths(ids):
     wait_until(lambda: all(map(is_dead, ids)))
 
 
+def await_work(id, seconds):
+    """Wait until a process has had that much more CPU time, however busy the machine is."""
+
+    def used():
+        user, system = Path(f"/proc/{id}/stat").read_text().rpartition(") ")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    goal = used() + seconds
+    wait_until(lambda: used() >= goal)
+
+
 def signal_a_side_thread(id, number):
     """Any thread of a process may be the one to receive a signal. Linux prefers the one whose id is given."""
 

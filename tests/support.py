@@ -59,6 +59,15 @@ def until_error(records, kind):
     return delivered, caught.value
 
 
+def open_files(folder):
+    """How many descriptors are of files in `folder`. Others, such as earlier tests' sockets, may close at any time."""
+    count = 0
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            count += os.readlink(f"/proc/self/fd/{name}").startswith(f"{folder}/")
+    return count
+
+
 def run_python(code, *arguments, **options):
     """Run `code` in a process of its own."""
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]

@@ -261,9 +261,9 @@ def test_no_thread_outlives_its_reader(write, threads):
     next(lines)
     assert len(set(threading.enumerate()) - before) == (threads if threads > 1 else 0)
     lines.close()
-    assert set(threading.enumerate()) == before
+    assert set(threading.enumerate()) <= before  # Those of earlier tests may end at any time.
     next(fs.read_lines(path, threads=threads))  # Dropped, not closed.
-    assert set(threading.enumerate()) == before
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("codec", ["gzip", "zstd", "bzip2", "lz4"])

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import textwrap
 import threading
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -17,41 +16,42 @@ import pytest
 
 import fastsplit as fs
 from compressed import bgzf_block, log_lines, piped, units
-from support import cut, read, run_python, sizes
+from processes import await_work
+from support import cut, open_files, read, run_python, sizes
 
 PEAK = 'int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10'
 
 
-def held():
+def held(folder):
     """Descriptors, maps of files, Python's blocks and resident KiB."""
     gc.collect()
-    maps = Path("/proc/self/maps").read_text().count("/input")
+    maps = Path("/proc/self/maps").read_text().count(f"{folder}/")
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * 4
-    return len(os.listdir("/proc/self/fd")), maps, sys.getallocatedblocks(), resident
+    return open_files(folder), maps, sys.getallocatedblocks(), resident
 
 
-def assert_no_leak(work, repeats):
+def assert_no_leak(folder, work, repeats):
     for _ in range(repeats // 10 + 1):
         work()
-    before = held()
+    before = held(folder)
     for _ in range(repeats):
         work()
-    descriptors, maps, blocks, resident = (after - earlier for after, earlier in zip(held(), before))
+    descriptors, maps, blocks, resident = (after - earlier for after, earlier in zip(held(folder), before))
     assert (descriptors, maps) == (0, 0) and blocks < 1000
     assert resident < 8000 or "asan" in os.environ.get("LD_PRELOAD", "")  # ASan holds freed memory back.
 
 
-def test_a_million_records_leak_nothing(write):
+def test_a_million_records_leak_nothing(write, tmp_path):
     path = write("".join(f"{i}\tcafé {'x' * (i % 40)}\n" if i % 3 else "plain\n" for i in range(50_000)).encode())
 
     def work():
         for input in (fs.TextInputFormat(path), fs.KeyValueTextInputFormat(path, binary=True)):
             assert sum(1 for _ in input.records()) == sum(len(batch.to_list()) for batch in input.batches())
 
-    assert_no_leak(work, 5)
+    assert_no_leak(tmp_path, work, 5)
 
 
-def test_a_hundred_thousand_readers_leak_nothing(write):
+def test_a_hundred_thousand_readers_leak_nothing(write, tmp_path):
     plain, bad = write(b"line\n" * 99), write(b"\x1f\x8b damaged", "input.gz")
     splits = [*cut(plain, 50), *cut(bad), fs.FileSplit(plain + "?", 0, 1), fs.FileSplit(plain, 0, 9, version="0")]
 
@@ -61,15 +61,14 @@ def test_a_hundred_thousand_readers_leak_nothing(write):
                 next(fs.LineRecordReader(split).values())
 
     with sizes(window=64, chunk=128):  # So that they are mapped, and dropped half read.
-        assert_no_leak(work, 20_000)
+        assert_no_leak(tmp_path, work, 20_000)
 
 
-def test_a_failed_reader_has_closed_its_file(write):
-    before = len(os.listdir("/proc/self/fd"))
+def test_a_failed_reader_has_closed_its_file(write, tmp_path):
     reader = fs.LineRecordReader(cut(write(b"\x1f\x8b damaged"))[0])
     with pytest.raises(fs.CorruptDataError):
         next(reader)
-    assert len(os.listdir("/proc/self/fd")) == before
+    assert not open_files(tmp_path)
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
@@ -124,7 +123,8 @@ def test_ctrl_c_interrupts_and_leaves_no_thread(write, call):
     os.truncate(plain := write(b""), 1 << 40)
     packed = write(units("bzip2", b"a line\n" * 10**5)[0] * 20_000, "packed")
     code = f"""
-        import collections, sys, threading, fastsplit as fs
+        import collections, signal, sys, threading, fastsplit as fs
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         plain, packed = sys.argv[1:]
         try:
             print(flush=True)
@@ -138,9 +138,9 @@ def test_ctrl_c_interrupts_and_leaves_no_thread(write, call):
     ) as child:
         try:
             child.stdout.readline()
-            time.sleep(0.3)
+            await_work(child.pid, 0.3)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=10)[0] == b"1\n"  # Left alone, each call takes minutes.
+            assert child.communicate(timeout=30)[0] == b"1\n"  # Left alone, each call takes minutes.
         finally:
             child.kill()
 
