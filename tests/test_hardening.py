@@ -1,5 +1,6 @@
 """Leaks, threads, forks, signals and limits."""
 
+import codecs
 import contextlib
 import gc
 import gzip
@@ -17,7 +18,7 @@ import pytest
 import fastsplit as fs
 from compressed import bgzf_block, log_lines, piped, units
 from processes import await_work
-from support import cut, open_files, read, run_python, sizes
+from support import cut, open_files, read, run_python, sizes, until_error
 
 PEAK = 'int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10'
 
@@ -89,6 +90,40 @@ def test_two_threads_on_one_reader_get_each_record_once(write, compress):
     for thread in threads:
         thread.join()
     assert Counter(shares[0] + shares[1]) == Counter(text.splitlines())
+
+
+@pytest.mark.parametrize("kind", [fs.TextInputFormat, fs.KeyValueTextInputFormat])
+@pytest.mark.parametrize("way", ["values", "records"])
+def test_a_reader_is_busy_while_an_error_handler_runs(write, kind, way):
+    def intrude(error):  # As another thread may.
+        with pytest.raises(fs.ReaderStateError, match="another thread"):
+            next(records)
+        return "?", error.end
+
+    codecs.register_error("intrude", intrude)
+    path = write(b"a\xff\tb\xff\nc\td\ne\t\xff\n")
+    records = getattr(kind(path, errors="intrude"), way)()
+    assert ascii(list(records)) == ascii(list(getattr(kind(path, errors="replace"), way)())).replace("\\ufffd", "?")
+
+
+def test_a_reader_that_is_closed_while_an_error_handler_runs(write, tmp_path):
+    codecs.register_error("close", lambda error: (lines.close() or "?", error.end))
+    lines = fs.read_lines(write(b"\xff\n" * 10**6), errors="close")
+    assert until_error(lines, fs.ReaderStateError)[0] == ["?"] and not open_files(tmp_path)
+
+
+def test_the_collector_may_run_a_second_user_of_a_reader(write):
+    code = """
+        import contextlib, gc, sys, fastsplit as fs
+        def intrude(*_):  # As another thread may, during any finalizer.
+            with contextlib.suppress(fs.ReaderStateError, StopIteration):
+                taken.append(next(pairs))
+        pairs, taken = fs.TextInputFormat(sys.argv[1]).records(), []
+        gc.callbacks.append(intrude)
+        kept = list(pairs)
+        print(len(taken) > 0, sorted(kept + taken) == [(2 * number, "a") for number in range(20_000)])
+    """
+    assert run_python(code, write(b"a\n" * 20_000)).stdout == "True True\n"
 
 
 def test_a_reader_across_a_fork(write):

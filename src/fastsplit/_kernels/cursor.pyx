@@ -10,7 +10,7 @@ from posix.unistd cimport getpid
 
 from fastsplit._kernels.scanner cimport Scanner
 from fastsplit._kernels.text cimport adopt, new_reference
-from fastsplit._kernels.window cimport Window, after_separator, key_end, new_field, new_record_value, record_position
+from fastsplit._kernels.window cimport Window, after_separator, key_end, quick_field, record_position, value_start
 
 from fastsplit.errors import ReaderStateError
 
@@ -96,6 +96,19 @@ cdef class Cursor:
         self.scanners.close()
         return 0
 
+    cdef object decode(self, Py_ssize_t start, Py_ssize_t end):
+        """A field of the next record, by Python's codec. Its error handler may let other threads run."""
+        cdef Py_ssize_t limit = self.limit
+        self.limit, self.busy = 0, True
+        try:
+            return self.window.decode(self.index, start, end)
+        finally:
+            self.busy = False
+            if self.error is None:
+                self.limit = limit
+            else:
+                self.release()
+
     cdef bint move(self, Move goal) except -1:
         """Go on to `goal`. False if the input ends first."""
         cdef bint arrived
@@ -149,7 +162,11 @@ cdef class Cursor:
 
 
 cdef class Records:
-    """An iterator over a cursor. Closing it closes the cursor's files."""
+    """An iterator over a cursor. Closing it closes the cursor's files.
+
+    From reading the cursor's index to raising it, Python code may run only while the cursor is busy, or another
+    thread could take the same record. Making a tuple can run some, through the garbage collector.
+    """
 
     cdef Cursor cursor
 
@@ -169,6 +186,11 @@ cdef class Records:
         self.cursor.close()
 
 
+cdef inline PyObject* next_field(Records records, Window window, Py_ssize_t start, Py_ssize_t end) except NULL:
+    cdef PyObject* value = quick_field(window, start, end)
+    return value if value else new_reference(records.cursor.decode(start, end))
+
+
 @cython.final
 cdef class Values(Records):
     """Yields each record's value."""
@@ -177,7 +199,8 @@ cdef class Values(Records):
         if self.cursor.index >= self.cursor.limit and not self.cursor.move(TO_WINDOW):
             raise StopIteration
         cdef Window window = self.cursor.window
-        cdef PyObject* value = new_record_value(window, self.cursor.index)
+        cdef Py_ssize_t record = self.cursor.index
+        cdef PyObject* value = next_field(self, window, value_start(window, record), window.ends[record])
         self.cursor.index += 1
         return adopt(value)
 
@@ -195,28 +218,34 @@ cdef class Pairs(Records):
         self.even, self.odd = blank_pair(), blank_pair()
 
     def __next__(self):
-        if self.cursor.index >= self.cursor.limit and not self.cursor.move(TO_WINDOW):
-            raise StopIteration
-        cdef Window window = self.cursor.window
-        cdef Py_ssize_t record = self.cursor.index, start = window.starts[record], end
-        pair = self.odd if record & 1 else self.even
-        if (<PyObject*>pair).ob_refcnt > 2:
-            pair = blank_pair()
+        cdef Py_ssize_t record
+        while True:
+            if self.cursor.index >= self.cursor.limit and not self.cursor.move(TO_WINDOW):
+                raise StopIteration
+            record = self.cursor.index
+            if (<PyObject*>self.odd if record & 1 else <PyObject*>self.even).ob_refcnt == 1:
+                break
             if record & 1:
-                self.odd = pair
+                self.odd = blank_pair()
             else:
-                self.even = pair
+                self.even = blank_pair()
+        pair = self.odd if record & 1 else self.even
+        cdef Window window = self.cursor.window
+        cdef Py_ssize_t start = window.starts[record], end
         if window.separator is not None:
             end = key_end(window, record)
-            refill(pair, 0, new_field(window, record, start, end))
+            refill(pair, 0, next_field(self, window, start, end))
             start = after_separator(window, record, end)
         elif window.key is not None:
-            refill(pair, 0, new_reference(window.key))
+            refill(pair, 1, next_field(self, window, start, window.ends[record]))
+            self.cursor.index += 1
+            refill(pair, 0, new_reference(window.key))  # Last, as the old key may have a finalizer.
             if not PyObject_GC_IsTracked(pair):
                 PyObject_GC_Track(<void*>pair)
+            return pair
         else:
             refill_position(pair, record_position(window, record))
-        refill(pair, 1, new_field(window, record, start, window.ends[record]))
+        refill(pair, 1, next_field(self, window, start, window.ends[record]))
         self.cursor.index += 1
         return pair
 

@@ -56,10 +56,14 @@ cdef inline int64_t record_position(Window window, Py_ssize_t record) except -1:
     return position_at(window, window.starts[record] - (0 if record else window.bom))
 
 
+cdef inline PyObject* quick_field(Window window, Py_ssize_t start, Py_ssize_t end) except? NULL:
+    cdef PyObject* decoder = <PyObject*>window.decoder  # Borrowed.
+    return quick_value(<Decoder>decoder, window.data + start, end - start, window.is_ascii)
+
+
 cdef inline PyObject* new_field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end) except NULL:
     """The bytes from `start` to `end`, which lie in `record`, as a value."""
-    cdef PyObject* decoder = <PyObject*>window.decoder  # Borrowed.
-    cdef PyObject* value = quick_value(<Decoder>decoder, window.data + start, end - start, window.is_ascii)
+    cdef PyObject* value = quick_field(window, start, end)
     return value if value else new_reference(window.decode(record, start, end))
 
 
