@@ -92,7 +92,8 @@ SPLIT = fs.FileSplit("/data/a", 10, 20, ["h1"], version="1:2:3:0", first=12, sto
 @pytest.mark.parametrize("split", [SPLIT, fs.FileSplit("a", 0, 0), fs.CombineFileSplit([SPLIT, SPLIT], ["h2"])])
 def test_splits_are_immutable_values(split):
     for twin in (
-        pickle.loads(pickle.dumps(split)),
+        *(pickle.loads(pickle.dumps(split, protocol)) for protocol in range(pickle.HIGHEST_PROTOCOL + 1)),
+        copy.copy(split),
         copy.deepcopy(split),
         fs.InputSplit.from_dict(json.loads(json.dumps(split.to_dict()))),
     ):

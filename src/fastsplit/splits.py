@@ -96,6 +96,9 @@ class _Frozen(InputSplit):
 
     __delattr__ = __setattr__
 
+    def __getstate__(self) -> object:
+        return super().__getstate__()  # Pickle's protocols 0 and 1 refuse slots unless this is defined.
+
     def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
         attributes, slots = state
         for name, value in (slots | (attributes or {})).items():
