@@ -81,6 +81,23 @@ def test_threads_give_the_same_stream_up_to_a_failure(write, monkeypatch, name):
     assert rows(3) == rows(1) and {row["path"] for row in rows(3)} == set(paths[:4])
 
 
+def test_a_fork_does_not_wait_for_the_threads_that_it_lost(write):
+    code = """
+        import os, signal, sys, fastsplit as fs
+        stream = fs.TextInputFormat(sys.argv[1], threads=2).to_arrow()
+        first = stream.read_next_batch()
+        if os.fork() == 0:
+            signal.alarm(60)
+            try:
+                sum(map(len, stream))
+            except fs.ReaderStateError as error:
+                os._exit("fork" not in str(error))
+            os._exit(2)
+        print(os.wait()[1], len(first) + sum(map(len, stream)))
+    """
+    assert run_python(code, write(b"a short line\n" * 3_000_000)).stdout == "0 3000000\n"
+
+
 def test_a_program_may_end_while_threads_pack_ahead(write):
     code = "import sys, fastsplit as fs; s = fs.TextInputFormat(sys.argv[1], threads=4).to_arrow(); s.read_next_batch()"
     result = run_python(code, write(b"a short line\n" * 3_000_000))

@@ -109,9 +109,13 @@ class _Lane(Generic[T]):
         else:
             self._items.put(_End(None))
 
-    def consume(self) -> Iterator[T]:
+    def consume(self, process: int) -> Iterator[T]:
         self._budget = FRONT_BUDGET
-        while not isinstance(item := take(self._items), _End):
+        while True:
+            if os.getpid() != process:
+                raise ReaderStateError("the reader was started before a fork", remedy="Create it in the child")
+            if isinstance(item := take(self._items), _End):
+                break
             self._taken += self._size_of(item)
             if self._changes.empty():
                 self._changes.put(None)
@@ -163,7 +167,7 @@ def run_ahead(
                         workers[-1].start()
             if not lanes:
                 return
-            yield from lanes[0].job.items if lanes[0].job.inline else lanes[0].consume()
+            yield from lanes[0].job.items if lanes[0].job.inline else lanes[0].consume(process)
             lanes.popleft()
     finally:
         if os.getpid() == process:  # A forked child has none of the threads.
