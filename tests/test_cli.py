@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 import fastsplit as fs
 from compressed import log_lines
+from processes import FASTSPLIT, started
 from support import BOM, command
 
 
@@ -94,6 +96,17 @@ def test_skipped_records_are_counted(write, name, expected):
 def test_cat_prints_the_records_before_bad_text(write):
     result = command("cat", write(b"ok\nb\xffd\nend\n"))
     assert (result.returncode, result.stdout) == (1, b"ok\n")
+
+
+@pytest.mark.parametrize(("options", "expected"), [([], b"live\n"), (["--keys"], b"0\tlive\n")])
+def test_live_input_flows_through(write, options, expected):
+    with started(*FASTSPLIT, "cat", *options, write(b""), "-", stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"live\n")
+        assert select.select([process.stdout], [], [], 60)[0] and process.stdout.readline() == expected
+
+
+def test_a_terminator_does_not_complete_a_character(write):
+    assert command("cat", write(b"caf\xc3\n"), "--terminator", r"\xa9").returncode == 1
 
 
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(write):

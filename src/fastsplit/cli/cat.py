@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import fastsplit as fs
 from fastsplit.cli.inputs import add_input_arguments, escaped, input_format
 from fastsplit.cli.progress import report_skipped
-from fastsplit.splits import StreamSplit
+from fastsplit.readers.scanning import ScanningRecordReader
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,11 +43,15 @@ def run(args: argparse.Namespace) -> None:
 
 def write_records(reader: fs.RecordReader, out: BinaryIO, terminator: bytes, *, keys: bool = False) -> None:
     """Write the reader's values, as UTF-8 if they are text."""
+    assert isinstance(reader, ScanningRecordReader)
+    parts = reader.split.parts
+    may_be_live = len(parts) < 2 or any(part.version is None or part.path[0] != "/" for part in parts)
     if keys:
-        out.writelines(b"%b\t%b%b" % (encode(key), encode(value), terminator) for key, value in reader)
+        for pairs in reader._pairs_by_window():
+            out.writelines(b"%b\t%b%b" % (encode(key), encode(value), terminator) for key, value in pairs)
+            if may_be_live:
+                out.flush()
         return
-    parts = getattr(getattr(reader, "split", None), "parts", ())
-    may_be_live = len(parts) < 2 or any(isinstance(part, StreamSplit) for part in parts)
     for batch in reader.batches():
         try:
             out.write(batch.join(terminator))

@@ -81,7 +81,7 @@ class RecordBatch:
             data = window.raw()[-1]
         else:
             data = pack([window], terminator, False)[0]
-        if is_final or terminator and is_utf8(data):
+        if is_final or terminator and is_utf8(terminator) and is_utf8(data):
             return data
         return terminator.join([*(value.encode("utf-8", "surrogateescape") for value in window.values()), b""])
 

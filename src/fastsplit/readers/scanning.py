@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self, TypeVar
 
 from fastsplit._kernels.cursor import Cursor, Pairs, Values
@@ -59,6 +59,13 @@ class ScanningRecordReader(RecordReader):
 
     def batches(self) -> Iterator[RecordBatch]:
         return map(RecordBatch, iter(self._cursor.next_window, None))
+
+    def _pairs_by_window(self) -> Iterator[Iterator[tuple[Any, Any]]]:
+        """The pairs in runs, none of which waits for input."""
+        pairs, cursor = iter(self), self._cursor
+        for first in pairs:
+            assert cursor.window is not None
+            yield chain([first], islice(pairs, cursor.window.count - cursor.index))
 
     def to_arrow(self, *, path: bool = False, position: bool = False) -> "pa.RecordBatchReader":
         return arrow.to_reader(self._packed_runs(), self._parts.framing, path, position, self._attempt)
