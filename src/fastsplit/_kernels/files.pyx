@@ -151,4 +151,6 @@ cdef bint load_one(Entry* entry) nogil:
         and status.st_blocks > 0  # Files that the kernel makes up have none, and lie about their size.
     )
     close(descriptor)
-    return intact and entry.version.sample in (0, hash_ends(content, content + size - SAMPLE, size))
+    if not intact or entry.version.sample == 0:
+        return intact
+    return entry.version.sample == hash_ends(content, content + size - SAMPLE, size)

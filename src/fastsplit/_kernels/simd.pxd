@@ -14,6 +14,7 @@ cdef extern from "simd.h" nogil:
 
     const Backend* fs_backends()
     uint64_t load_word "fs_load_word"(const uint8_t*)
+    uint64_t word_equals "fs_word_equals"(uint64_t word, uint8_t byte)
 
     int lowest_bit "__builtin_ctzll"(uint64_t)
     int popcount "__builtin_popcountll"(uint64_t)

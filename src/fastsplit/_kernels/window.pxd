@@ -1,9 +1,10 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcmp
 
+from fastsplit._kernels.simd cimport load_word, lowest_bit, word_equals
 from fastsplit._kernels.text cimport Decoder, new_reference, quick_value
 
 cdef enum:
@@ -73,6 +74,11 @@ cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):
     cdef Py_ssize_t width = PyBytes_GET_SIZE(window.separator)
     cdef const uint8_t* found = window.data + window.starts[record]
     cdef const uint8_t* last = window.data + window.ends[record] - width
+    cdef uint64_t near, far
+    if width == 1:  # Most keys are so short that calling `memchr` costs more than the search.
+        near, far = word_equals(load_word(found), separator[0]), word_equals(load_word(found + 8), separator[0])
+        if near | far:
+            return min(window.starts[record] + lowest_bit(near or far) // 8 + 8 * (near == 0), window.ends[record])
     while found <= last:
         found = <const uint8_t*>memchr(found, separator[0], last - found + 1)
         if found == NULL:
