@@ -147,7 +147,7 @@ RACE = """
     faulthandler.enable()
     sys.setswitchinterval(1e-5)
     draw, file, caught = random.Random(0), os.open(path, os.O_RDWR), 0
-    for _ in range(rounds):
+    for round in range(rounds):
         os.ftruncate(file, 0)
         os.pwrite(file, old, 0)
         input = fs.TextInputFormat(path, threads=2)
@@ -157,9 +157,13 @@ RACE = """
         plan = [draw.random() ** 2 * span, draw.randrange(len(old)), draw.random() < 0.5]
         (changer := threading.Thread(target=change, args=plan)).start()
         seen = []
+        if round % 20 == 0:  # On a busy machine the change may never win a free race, so some are fixed.
+            changer.join()
         try:
             for some in READS[interface](input):
                 seen.extend(some)
+                if round % 20 == 1:
+                    changer.join()
             assert len(seen) == LINES
         except fs.FileChangedError:
             caught += 1
@@ -176,7 +180,7 @@ RACE = """
 def test_racing_truncation_gives_no_signal_and_no_false_record(write, interface):
     result = run_python(RACE, write(b""), interface, 1000)
     assert (result.returncode, result.stderr) == (0, "")
-    assert int(result.stdout) > 0
+    assert int(result.stdout) >= 50
 
 
 @pytest.mark.parametrize("faulthandler", ["", "faulthandler.enable()"])
