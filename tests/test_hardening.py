@@ -175,7 +175,7 @@ def test_ctrl_c_interrupts_and_leaves_no_thread(write, call):
             child.stdout.readline()
             await_work(child.pid, 0.3)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=30)[0] == b"1\n"  # Left alone, each call takes minutes.
+            assert child.communicate(timeout=10)[0] == b"1\n"  # Left alone, each call takes minutes.
         finally:
             child.kill()
 
