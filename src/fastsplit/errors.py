@@ -139,6 +139,10 @@ def input_error(error: OSError, path: str) -> InputError:
     return wrapped
 
 
+def started_before_fork() -> ReaderStateError:
+    return ReaderStateError("the reader was started before a fork", remedy="Create it in the child")
+
+
 def file_changed(path: str, how: str) -> FileChangedError:
     """The error for a file that is no longer the one that was planned."""
     return FileChangedError(f"the file changed: {how}", path, None, "Plan the splits again")

@@ -12,7 +12,7 @@ from fastsplit._kernels.scanner cimport Scanner
 from fastsplit._kernels.text cimport adopt, new_reference
 from fastsplit._kernels.window cimport Window, after_separator, key_end, quick_field, record_position, value_start
 
-from fastsplit.errors import ReaderStateError
+from fastsplit.errors import ReaderStateError, started_before_fork
 
 
 cdef extern from "Python.h":
@@ -117,7 +117,7 @@ cdef class Cursor:
         if self.error is not None:
             raise self.error
         if self.process and self.process != getpid():
-            raise ReaderStateError("the reader was started before a fork", remedy="Create it in the child")
+            raise started_before_fork()
         self.process = getpid()
         self.busy = True
         try:

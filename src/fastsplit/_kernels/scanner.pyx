@@ -16,8 +16,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from fastsplit._kernels.finders cimport STRIP, end_record
 from fastsplit._kernels.maps cimport run_on
-from fastsplit._kernels.text cimport adopt
-from fastsplit._kernels.window cimport PADDING, new_field, record_position
+from fastsplit._kernels.window cimport PADDING, field, record_position
 
 from fastsplit.errors import RecordTooLongError
 
@@ -127,7 +126,7 @@ cdef class Scanner:
             if self.discarding or window.ends[0] - window.starts[0] > self.rules.max_length:
                 raise self.too_long(0)
             if window.ends[0] > window.starts[0]:
-                value = adopt(new_field(window, 0, window.starts[0], window.ends[0]))
+                value = field(window, 0, window.starts[0], window.ends[0])
                 taken = value, window.data[window.starts[0]:window.starts[1]]
             window.drop(1)
         return taken

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcmp
 
 from fastsplit._kernels.simd cimport load_word, lowest_bit, word_equals
-from fastsplit._kernels.text cimport Decoder, new_reference, quick_value
+from fastsplit._kernels.text cimport Decoder, adopt, quick_value
 
 cdef enum:
     PADDING = 128  # Readable bytes past a window's end, so that whole blocks can be loaded.
@@ -62,10 +62,10 @@ cdef inline PyObject* quick_field(Window window, Py_ssize_t start, Py_ssize_t en
     return quick_value(<Decoder>decoder, window.data + start, end - start, window.is_ascii)
 
 
-cdef inline PyObject* new_field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end) except NULL:
+cdef inline object field(Window window, Py_ssize_t record, Py_ssize_t start, Py_ssize_t end):
     """The bytes from `start` to `end`, which lie in `record`, as a value."""
     cdef PyObject* value = quick_field(window, start, end)
-    return value if value else new_reference(window.decode(record, start, end))
+    return adopt(value) if value else window.decode(record, start, end)
 
 
 cdef inline Py_ssize_t key_end(Window window, Py_ssize_t record):
@@ -99,5 +99,5 @@ cdef inline Py_ssize_t value_start(Window window, Py_ssize_t record):
     return after_separator(window, record, key_end(window, record))
 
 
-cdef inline PyObject* new_record_value(Window window, Py_ssize_t record) except NULL:
-    return new_field(window, record, value_start(window, record), window.ends[record])
+cdef inline object record_value(Window window, Py_ssize_t record):
+    return field(window, record, value_start(window, record), window.ends[record])

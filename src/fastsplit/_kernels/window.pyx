@@ -9,8 +9,6 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove
 
-from fastsplit._kernels.text cimport adopt
-
 from fastsplit.errors import undecodable
 
 
@@ -128,14 +126,14 @@ cdef class Window:
         """The value of one record."""
         if not 0 <= record < self.count:
             raise IndexError(record)
-        return adopt(new_record_value(self, record))
+        return record_value(self, record)
 
     def values(self):
         """Every record's value."""
         cdef Py_ssize_t i
         values = PyList_New(self.count)
         for i in range(self.count):
-            value = adopt(new_record_value(self, i))
+            value = record_value(self, i)
             Py_INCREF(value)
             PyList_SET_ITEM(values, i, value)
         return values
@@ -145,7 +143,7 @@ cdef class Window:
         cdef Py_ssize_t i
         if self.separator is None:
             raise ValueError("these records have no separator")
-        return [adopt(new_field(self, i, self.starts[i], key_end(self, i))) for i in range(self.count)]
+        return [field(self, i, self.starts[i], key_end(self, i)) for i in range(self.count)]
 
     def packed_starts(self):
         """The offset of every value, as native 64-bit integers."""

@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from fastsplit.errors import ReaderStateError
+from fastsplit.errors import ReaderStateError, started_before_fork
 
 T = TypeVar("T")
 
@@ -113,7 +113,7 @@ class _Lane(Generic[T]):
         self._budget = FRONT_BUDGET
         while True:
             if os.getpid() != process:
-                raise ReaderStateError("the reader was started before a fork", remedy="Create it in the child")
+                raise started_before_fork()
             if isinstance(item := take(self._items), _End):
                 break
             self._taken += self._size_of(item)
